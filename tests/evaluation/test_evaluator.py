@@ -84,6 +84,12 @@ def test_breaking_a_certified_text_fails_loudly():
         run(toy_cnn(), Boastful())
 
 
+def test_bounds_that_prove_too_much_fail_loudly(monkeypatch):
+    monkeypatch.setattr(CNNScorer, "margin_bounds", lambda _, rows, __: torch.ones(len(rows), 3))
+    with pytest.raises(SoundnessError, match="certified text was broken"):
+        run(toy_cnn(), GSA())
+
+
 def test_misclassified_texts_count_against_both_accuracies():
     model = toy_cnn()
     examples = self_labelled(model, TEXTS)

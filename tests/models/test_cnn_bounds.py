@@ -93,3 +93,14 @@ def test_extremes_and_their_gradients_match_a_plain_minimum_and_maximum():
     assert torch.equal(fast, plain)
     pull = torch.randn(plain.shape, generator=generator)
     torch.testing.assert_close(*(torch.autograd.grad(ends, table, pull) for ends in (fast, plain)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_scorers_bounds_are_the_models(seed):
+    model = toy_cnn(seed, encoder={"w3": "w4", "u0": "w5"} if seed else None)
+    space, labels = bounded(model, toy_texts(seed, 20), toy_threat(seed))
+    generator = torch.Generator().manual_seed(seed)
+    space = space.keep(torch.rand(space.options.shape, generator=generator) < 0.8)
+    rows = torch.tensor([7, 2, 19, 3])
+    fast = model.scorer(space).margin_bounds(rows, labels[rows])
+    torch.testing.assert_close(fast, model.margin_bounds(space, labels)[rows], atol=1e-5, rtol=0)

@@ -18,6 +18,7 @@ from synshield.errors import UserError
 from synshield.evaluation.checks import evaluation_warnings
 from synshield.evaluation.results import Results
 from synshield.evaluation.verdicts import Verdict
+from synshield.memory import reusing_memory
 from synshield.models.classifier import Classifier
 from synshield.text.batch import Corpus, length_buckets
 from synshield.text.tokens import apply_swaps
@@ -88,9 +89,8 @@ class Evaluator:
         buckets = length_buckets(corpus.lengths, self.model.tokens_per_search)
         chunks = [chunk for chunk in buckets if not done.issuperset(chunk.tolist())][shard::shards]
         words_left = sum(int(corpus.lengths[chunk].sum()) for chunk in chunks)
-        with tqdm(
-            total=sum(map(len, chunks)), unit="text", leave=False, disable=not self.progress or None
-        ) as bar:
+        texts, hidden = sum(map(len, chunks)), not self.progress or None
+        with reusing_memory(), tqdm(total=texts, unit="text", leave=False, disable=hidden) as bar:
             for chunk in chunks:
                 words, now = int(corpus.lengths[chunk].sum()), time.monotonic()
                 share = now + (deadline - now) * (words + 1) / (words_left + 1)
@@ -166,20 +166,24 @@ class Evaluator:
             oracle.stage = "no other input"
             oracle.prove((~oracle.allowed.flatten(1).any(1)).nonzero().squeeze(1))
         if self.attack.proves:
-            self._bound(oracle)
+            self._bound(oracle, ~oracle.proved)
         oracle.stage = self.attack.name
         self.attack.search(oracle)
-        if not self.attack.proves:
-            self._bound(oracle)  # on broken texts too: proving one of those raises
+        if not self.attack.proves and self._bound(oracle, ~oracle.broken & ~oracle.proved):
+            self._bound(oracle, oracle.broken)  # tests the bounds: proving one of these raises
         return oracle
 
-    def _bound(self, oracle: Oracle) -> None:
-        if not (self.certify and self.model.has_bounds):
-            return
-        margins = self.model.margin_bounds(oracle.space, oracle.labels)
-        worst = margins.scatter(1, oracle.labels[:, None], torch.inf).amin(1)
+    def _bound(self, oracle: Oracle, texts: Tensor) -> int:
+        """Try interval bounds on the texts in a mask, and return how many they prove."""
+        rows = texts.nonzero().squeeze(1)
+        if not (self.certify and self.model.has_bounds and len(rows)):
+            return 0
+        labels = oracle.labels[rows]
+        margins = oracle.scorer.margin_bounds(rows, labels)
+        proved = rows[margins.scatter(1, labels[:, None], torch.inf).amin(1) > PROOF_MARGIN]
         oracle.stage = "bounds"
-        oracle.prove((worst > PROOF_MARGIN).nonzero().squeeze(1))
+        oracle.prove(proved)
+        return len(proved)
 
     def _record(self, space: SwapSpace, oracle: Oracle, verdicts: list[Verdict]) -> None:
         """Fill in the verdicts, checking each flip for legality and by the plain model."""

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from synshield.models.intervals import margin_lower_bounds, option_extremes, option_sets
 from synshield.models.products import weighted_sums
 from synshield.models.scorer import MaxPooledForm
 from synshield.models.windows import best_windows, window_rows, window_sums
@@ -36,6 +37,14 @@ class CNNScorer(WordScorer):
     def logits(self, rows: Tensor, choices: Tensor) -> Tensor:
         parts = self.words.slots(self.ids(rows, choices)).split(self.rewrites_per_call())
         return torch.cat([self.model.output(self.model.features(self.tables, p)) for p in parts])
+
+    @torch.no_grad()
+    def margin_bounds(self, rows: Tensor, labels: Tensor) -> Tensor:
+        """Take the bounds from the word tables that the search has filled."""
+        sets, index = option_sets(self.words.slots(self.input_keys()[rows]))
+        ends = zip(*(option_extremes(table, sets) for table in self.tables), strict=True)
+        low, high = (self.model.features(tables, index) for tables in ends)
+        return margin_lower_bounds(self.model.output, low, high, labels)
 
     def max_pooled_form(self, rows: Tensor) -> MaxPooledForm:
         model, slots = self.model, self.words.slots(self.input_keys()[rows])

@@ -41,6 +41,8 @@ class Scorer:
 
     # Fast logits may be this far from the plain ones. Closer calls are put to the plain model.
     tolerance = 0.0
+    # Whether gradients may be taken in bfloat16. Training sets it, as no verdict rests on them.
+    rough_gradients = False
 
     def __init__(self, model: Classifier, space: SwapSpace) -> None:
         self.model = model
@@ -73,6 +75,10 @@ class Scorer:
     def gradients(self, rows: Tensor, choices: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Return logits, and the (N, L, D) gradient of `log_odds_against` at each word vector."""
         raise NotImplementedError
+
+    def margin_bounds(self, rows: Tensor, labels: Tensor) -> Tensor:
+        """Return the model's `margin_bounds` for these texts."""
+        return self.model.margin_bounds(self.space.select(rows), labels)
 
     def max_pooled_form(self, rows: Tensor) -> MaxPooledForm | None:
         """Lay the model open for these texts, if it has the form that exact search needs."""
