@@ -6,7 +6,8 @@ import pytest
 import torch
 from toys import all_rewrites, self_labelled, toy_cnn, toy_texts, toy_threat
 
-from synshield.defenses.ibp import IBP, ibp_loss, with_words_dropped
+from synshield.defenses.ibp import IBP, ibp_loss
+from synshield.defenses.swap_training import with_words_dropped
 from synshield.errors import UserError
 from synshield.models.classifier import TrainingWords
 from synshield.models.starting import reduced, smoothed, starting_vectors

@@ -9,6 +9,7 @@ from synshield.attacks.fgpm import FGPM
 from synshield.attacks.oracle import Oracle
 from synshield.defenses import losses
 from synshield.defenses.defense import Defense, Step, checked_share, checked_weight
+from synshield.defenses.swap_training import SwapTraining
 from synshield.errors import UserError
 from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch
@@ -29,7 +30,7 @@ def checked_norm(norm: str) -> str:
     return norm
 
 
-class AdversarialTraining(Defense):
+class AdversarialTraining(SwapTraining):
     """The FGPM step that the losses share.
 
     Args:
@@ -37,9 +38,8 @@ class AdversarialTraining(Defense):
         steps: gradients per batch, between which each text's swap budget is shared.
     """
 
-    uses_synonyms = uses_threat = True
-
-    def __init__(self, *, k: int | None = None, steps: int = 3) -> None:
+    def __init__(self, *, k: int | None = None, steps: int = 3, **words: Any) -> None:
+        super().__init__(**words)
         self.k = k
         self.attack = FGPM(steps=steps, swaps_per_step=None)
 
@@ -50,9 +50,13 @@ class AdversarialTraining(Defense):
         raise NotImplementedError
 
     def step(self, model: Classifier, batch: TextBatch, labels: Tensor, progress: float) -> Step:
-        space = self.threat.space(batch, in_context=False)
+        space = self.space(model, batch)
+        device = model.device.type
+        dtype = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
         with model.evaluating():
-            choices = self.attack.perturb(Oracle(model, space, labels))
+            oracle = Oracle(model, space, labels)
+            oracle.scorer.rough_gradients = dtype == torch.bfloat16
+            choices = self.attack.perturb(oracle)
         clean, adversarial = clean_and_adversarial(model, space, choices)
         return Step(self.loss(clean, adversarial, labels), clean, adversarial)
 

@@ -167,9 +167,11 @@ class WordScorer(Scorer):
             part = ids[bucket, : max(1, lengths[bucket].max())]
             # Every occurrence gets a row of its own, so that each gets its own gradient.
             own_row = torch.arange(1, part.numel() + 1, device=ids.device).view_as(part)
+            own_row *= part != PADDING
             vectors = table[nn.functional.pad(part.flatten(), (1, 0))]
             with torch.enable_grad():
-                found = self.model.classify(vectors.requires_grad_(), own_row * (part != PADDING))
+                with torch.autocast(ids.device.type, torch.bfloat16, self.rough_gradients):
+                    found = self.model.classify(vectors.requires_grad_(), own_row).float()
                 loss = log_odds_against(found, labels[bucket]).sum()
                 (gradient,) = torch.autograd.grad(loss, vectors)
             logits[bucket] = found.detach()

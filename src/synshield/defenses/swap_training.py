@@ -1,0 +1,52 @@
+"""What the defenses that train on a threat model's swaps have in common."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import torch
+
+from synshield.defenses.defense import Defense, checked_share, checked_weight
+from synshield.errors import UserError
+from synshield.models.classifier import Classifier, TrainingWords
+from synshield.text.batch import TextBatch
+from synshield.text.lexicon import NO_WORD
+from synshield.threat.space import SwapSpace
+
+
+def with_words_dropped(batch: TextBatch, share: float) -> TextBatch:
+    """Delete each word with probability `share`. Only for training: `texts` stay as they were."""
+    words = batch.words
+    words = words.masked_fill(torch.rand(words.shape, device=words.device) < share, NO_WORD)
+    gone = words == NO_WORD
+    lengths = (~gone).sum(1)
+    order = gone.to(torch.uint8).argsort(dim=1, stable=True)[:, : max(1, int(lengths.max()))]
+    return TextBatch(batch.texts, batch.lexicon, words.gather(1, order), lengths)
+
+
+class SwapTraining(Defense):
+    """Trains on each batch's swap space. The settings act on the word models only.
+
+    Args:
+        smoothing: rounds of averaging each starting word vector with those of its synonyms.
+        rare_count: before that, a word seen n times has its vector scaled by n / (n + rare_count).
+        word_dropout: the share of words deleted from each training batch.
+    """
+
+    uses_synonyms = uses_threat = True
+
+    def __init__(
+        self, *, smoothing: int = 0, rare_count: float = 0, word_dropout: float = 0.0
+    ) -> None:
+        self.smoothing = int(checked_weight("smoothing", smoothing))
+        self.rare_count = checked_weight("rare_count", rare_count)
+        self.word_dropout = checked_share("word_dropout", word_dropout)
+        if word_dropout == 1:
+            raise UserError("defense.word_dropout=1 would delete every word. Try 0.1.")
+
+    def words(self, counts: Mapping[str, int]) -> TrainingWords:
+        return replace(super().words(counts), smoothing=self.smoothing, rare_count=self.rare_count)
+
+    def space(self, model: Classifier, batch: TextBatch) -> SwapSpace:
+        if model.training and model.uses_word_vectors and self.word_dropout:
+            batch = with_words_dropped(batch, self.word_dropout)
+        return self.threat.space(batch, in_context=False)
