@@ -11,7 +11,7 @@ samples: 1000  # or all
 sample_seed: 0
 max_queries: null  # per text
 max_seconds: null  # for the whole search
-certify: true  # also try for proofs, where the model has bounds or SEM's encoder
+certify: true  # also try for proofs, where the model allows; `first` attacks only the rest
 fail_under: null  # exit non-zero when accuracy under attack is, or may be, below this fraction
 shards: null  # processes that share the texts; null is trainer.devices, or a launcher's tasks
 reuse: true  # false attacks anew, and keeps no verdicts in the store

@@ -90,6 +90,12 @@ def test_bounds_that_prove_too_much_fail_loudly(monkeypatch):
         run(toy_cnn(), GSA())
 
 
+def test_proving_first_saves_queries_and_changes_no_outcome():
+    after, first = (run(toy_cnn(), GSA(), certify=when) for when in (True, "first"))
+    assert [v.outcome for v in first.examples] == [v.outcome for v in after.examples]
+    assert first.queries < after.queries
+
+
 def test_misclassified_texts_count_against_both_accuracies():
     model = toy_cnn()
     examples = self_labelled(model, TEXTS)

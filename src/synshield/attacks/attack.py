@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from synshield.attacks.oracle import Oracle
-from synshield.errors import ImpossibleError, UserError
+from synshield.errors import ImpossibleError
 from synshield.models.classifier import Classifier
 
 
@@ -27,9 +27,3 @@ class Attack:
                 f"attack={self.name} needs gradients, and this victim gives only probabilities. "
                 "Use attack=auto, or a black-box attack such as pwws or gsa."
             )
-
-
-def at_least_one(key: str, value: int) -> int:
-    if not isinstance(value, int) or value < 1:
-        raise UserError(f"{key}={value} must be a whole number of 1 or more.")
-    return value

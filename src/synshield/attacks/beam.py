@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
-from synshield.attacks.attack import Attack, at_least_one
+from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import TIE, Oracle, ranking
 from synshield.attacks.randomness import scrambled
+from synshield.errors import checked_count
 
 CELLS_PER_GROUP = 1 << 22  # texts × width × words × options held at once
 
@@ -25,10 +26,10 @@ class BeamSearch(Attack):
     name = "beam"
 
     def __init__(self, *, width: int = 4, patience: int = 3, shortlist: int | None = None) -> None:
-        self.width = at_least_one("attack.width", width)
+        self.width = checked_count("attack.width", width)
         self.patience = patience
         self.shortlist = (
-            shortlist if shortlist is None else at_least_one("attack.shortlist", shortlist)
+            shortlist if shortlist is None else checked_count("attack.shortlist", shortlist)
         )
 
     def search(self, oracle: Oracle) -> None:

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from synshield.attacks.attack import Attack, at_least_one
+from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle, earlier_repeats
+from synshield.errors import checked_count
 from synshield.text.batch import length_buckets
 
 CELLS_PER_GROUP = 1 << 22  # rewrites × words held at once
@@ -42,7 +43,7 @@ class Enumeration(Attack):
     name = "enumeration"
 
     def __init__(self, *, limit: int = 1024) -> None:
-        self.limit = at_least_one("attack.limit", limit)
+        self.limit = checked_count("attack.limit", limit)
 
     def search(self, oracle: Oracle) -> None:
         rows = oracle.open_rows()

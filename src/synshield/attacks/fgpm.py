@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from synshield.attacks.attack import Attack, at_least_one
+from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import TIE, Oracle, first_best, ranking
+from synshield.errors import checked_count
 
 
 class FGPM(Attack):
@@ -22,9 +23,9 @@ class FGPM(Attack):
     needs_gradients = True
 
     def __init__(self, *, steps: int = 50, swaps_per_step: int | None = 1) -> None:
-        self.steps = at_least_one("attack.steps", steps)
+        self.steps = checked_count("attack.steps", steps)
         if swaps_per_step is not None:
-            at_least_one("attack.swaps_per_step", swaps_per_step)
+            checked_count("attack.swaps_per_step", swaps_per_step)
         self.swaps_per_step = swaps_per_step
 
     def search(self, oracle: Oracle) -> None:

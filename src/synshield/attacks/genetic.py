@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor
 
-from synshield.attacks.attack import at_least_one
 from synshield.attacks.memo import Memo
 from synshield.attacks.oracle import TIE, Oracle, first_best
 from synshield.attacks.population import PopulationAttack, within_budget
 from synshield.attacks.randomness import Dice
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 from synshield.threat.space import Edits
 
 
@@ -26,8 +25,8 @@ class GeneticAttack(PopulationAttack):
 
     def __init__(self, population: int, generations: int, temperature: float, tries: int) -> None:
         super().__init__(population)
-        self.generations = at_least_one("attack.generations", generations)
-        self.tries = at_least_one("attack.tries", tries)
+        self.generations = checked_count("attack.generations", generations)
+        self.tries = checked_count("attack.tries", tries)
         if not (isinstance(temperature, int | float) and temperature > 0):
             raise UserError(f"attack.temperature={temperature} must be a number above 0.")
         self.temperature = temperature

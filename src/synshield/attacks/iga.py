@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from synshield.attacks.attack import at_least_one
 from synshield.attacks.genetic import GeneticAttack
 from synshield.attacks.memo import Memo
 from synshield.attacks.oracle import Oracle, first_best, ranking
 from synshield.attacks.randomness import Dice
+from synshield.errors import checked_count
 
 
 class IGA(GeneticAttack):
@@ -30,7 +30,7 @@ class IGA(GeneticAttack):
         swaps_per_word: int = 5,
     ) -> None:
         super().__init__(population, generations, temperature, tries)
-        self.swaps_per_word = at_least_one("attack.swaps_per_word", swaps_per_word)
+        self.swaps_per_word = checked_count("attack.swaps_per_word", swaps_per_word)
 
     def first_generation(self, memo: Memo, rows: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
         unchanged, allowed = memo.oracle.space.unchanged()[rows], memo.oracle.allowed[rows]

@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from synshield.attacks.attack import Attack, at_least_one
+from synshield.attacks.attack import Attack
 from synshield.attacks.memo import Memo
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.randomness import Dice
+from synshield.errors import checked_count
 
 # Limits on the texts searched together: on their memos, and on members × words × options.
 TEXTS_PER_GROUP = 256
@@ -17,7 +18,7 @@ class PopulationAttack(Attack):
     """Searches the open texts group by group, so that memory does not grow with their number."""
 
     def __init__(self, population: int) -> None:
-        self.population = at_least_one("attack.population", population)
+        self.population = checked_count("attack.population", population)
 
     def search(self, oracle: Oracle) -> None:
         waiting = oracle.open_rows()

@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from synshield.attacks.attack import at_least_one
 from synshield.attacks.memo import Memo
 from synshield.attacks.oracle import TIE, first_best
 from synshield.attacks.population import PopulationAttack, within_budget
 from synshield.attacks.randomness import Dice
+from synshield.errors import checked_count
 
 # Inertia, and the chance of a move towards a particle's own best, fall from HIGH to LOW.
 HIGH, LOW = 0.8, 0.2
@@ -22,7 +22,7 @@ class PSO(PopulationAttack):
 
     def __init__(self, *, population: int = 60, iterations: int = 20) -> None:
         super().__init__(population)
-        self.iterations = at_least_one("attack.iterations", iterations)
+        self.iterations = checked_count("attack.iterations", iterations)
 
     def evolve(self, memo: Memo, rows: Tensor, dice: Dice) -> None:
         oracle, size = memo.oracle, self.population

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 
 ACCELERATORS = ("auto", "cpu", "gpu", "cuda")
 
@@ -32,8 +32,7 @@ class Hardware:
                 f"trainer.accelerator={accelerator}, but PyTorch finds no CUDA GPU here. "
                 "Leave the key out to use the CPU."
             )
-        if type(nodes) is not int or nodes < 1:
-            raise UserError(f"trainer.num_nodes={nodes} must be a whole number of 1 or more.")
+        checked_count("trainer.num_nodes", nodes)
         if isinstance(devices, list) and devices and all(gpu in gpus for gpu in devices):
             return cls(devices, len(devices), nodes)
         if devices in ("auto", -1):

@@ -20,7 +20,7 @@ from synshield.cli.inherited import inherited
 from synshield.cli.value_types import check_value
 from synshield.data.demo import DemoSource, demo_synonyms
 from synshield.data.source import DataSource
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 from synshield.threat.model import SynonymSource, ThreatModel
 from synshield.vectors.download import fetch_counter_fitted
 
@@ -39,7 +39,7 @@ TYPES: dict[str, Any] = {
     "max_queries": int | None,
     "max_seconds": float | None,
     "fail_under": float | None,
-    "certify": bool,
+    "certify": bool | Literal["first"],
     "reuse": bool,
 }
 
@@ -182,7 +182,4 @@ class Job:
         return Path(str(self.settings["store"]))
 
     def whole_number(self, key: str, minimum: int = 0) -> int:
-        value = self.settings[key]
-        if type(value) is not int or value < minimum:
-            raise UserError(f"{key}={value} must be a whole number of {minimum} or more.")
-        return value
+        return checked_count(key, self.settings[key], minimum)

@@ -15,7 +15,7 @@ from synshield.cli.tracking import job_logger
 from synshield.cli.value_types import check_value
 from synshield.data.demo import DemoSource
 from synshield.defenses.defense import Defense
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 from synshield.files import digest
 from synshield.models.classifier import Classifier
 from synshield.report.settings import DISPLAY_ONLY
@@ -156,8 +156,7 @@ def _weights_digest(job: Job, defense: Defense) -> str:
     """Digest everything that changes the weights, and nothing else. Files count by content."""
     settings, model = job.settings, job.node("model")
     trainer = {key: value for key, value in settings["trainer"].items() if key not in DISPLAY_ONLY}
-    if type(epochs := trainer["max_epochs"]) is not int or epochs < 1:
-        raise UserError(f"trainer.max_epochs={epochs} must be a whole number of 1 or more.")
+    checked_count("trainer.max_epochs", trainer["max_epochs"])
     # The number of processes sets the batch size. Where they run makes no difference.
     trainer |= {"accelerator": "auto", "devices": job.hardware.processes, "num_nodes": 1}
     if trainer["strategy"] in PLAIN_STRATEGIES:

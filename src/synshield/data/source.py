@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 from synshield.files import digest
 
 SPLITS = ("train", "validation", "test")
@@ -86,9 +86,9 @@ class DataSource(ABC):
         max_train: int | None = None,
         validation_fraction: float = 0.05,
     ) -> None:
-        _require_count("max_words", max_words)
+        checked_count("dataset.max_words", max_words)
         if max_train is not None:
-            _require_count("max_train", max_train)
+            checked_count("dataset.max_train", max_train)
         require_fraction("validation_fraction", validation_fraction)
         self.max_words = max_words
         self.max_train = max_train
@@ -144,11 +144,6 @@ class DataSource(ABC):
 def require_fraction(key: str, value: object) -> None:
     if not isinstance(value, int | float) or not 0 < value < 1:
         raise UserError(f"dataset.{key}={value} is not a fraction. Give one between 0 and 1.")
-
-
-def _require_count(key: str, value: object) -> None:
-    if type(value) is not int or value < 1:
-        raise UserError(f"dataset.{key}={value} is not a count. Give a whole number from 1 up.")
 
 
 def _require_split(name: str) -> None:

@@ -4,17 +4,18 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from synshield.attacks.attack import Attack, at_least_one
+from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import PROOF_MARGIN, Oracle
 from synshield.data.classes import match_classes
 from synshield.data.source import Examples
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 from synshield.evaluation.checks import evaluation_warnings
 from synshield.evaluation.results import Results
 from synshield.evaluation.verdicts import Verdict
@@ -41,7 +42,8 @@ class Evaluator:
     Args:
         max_queries: the most model evaluations per text, its clean prediction included.
         max_seconds: a limit on the whole search, shared out between the chunks.
-        certify: also try for proofs, where the model offers bounds or an encoder.
+        certify: also try for proofs, where the model offers bounds or an encoder. "first"
+            spares the proved texts the search, which otherwise puts the bounds to the test.
     """
 
     model: Classifier
@@ -50,7 +52,7 @@ class Evaluator:
     seed: int = 0
     max_queries: int | None = None
     max_seconds: float | None = None
-    certify: bool = True
+    certify: bool | Literal["first"] = True
     progress: bool = False
 
     def __post_init__(self) -> None:
@@ -60,7 +62,7 @@ class Evaluator:
     @property
     def tries_proofs(self) -> bool:
         offered = self.model.has_bounds or self.model.has_encoder
-        return self.attack.proves or (self.certify and offered)
+        return self.attack.proves or (bool(self.certify) and offered)
 
     def run(self, examples: Examples) -> Results:
         started = time.monotonic()
@@ -165,11 +167,11 @@ class Evaluator:
         if self.tries_proofs:
             oracle.stage = "no other input"
             oracle.prove((~oracle.allowed.flatten(1).any(1)).nonzero().squeeze(1))
-        if self.attack.proves:
+        if bounds_first := self.attack.proves or self.certify == "first":
             self._bound(oracle, ~oracle.proved)
         oracle.stage = self.attack.name
         self.attack.search(oracle)
-        if not self.attack.proves and self._bound(oracle, ~oracle.broken & ~oracle.proved):
+        if not bounds_first and self._bound(oracle, ~oracle.broken & ~oracle.proved):
             self._bound(oracle, oracle.broken)  # tests the bounds: proving one of these raises
         return oracle
 
@@ -216,6 +218,6 @@ class Evaluator:
 
 def check_limits(max_queries: int | None, max_seconds: float | None) -> None:
     if max_queries is not None:
-        at_least_one("max_queries", max_queries)
+        checked_count("max_queries", max_queries)
     if max_seconds is not None and not (isinstance(max_seconds, int | float) and max_seconds > 0):
         raise UserError(f"max_seconds={max_seconds} must be a number above 0, or null.")

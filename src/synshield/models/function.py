@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 from synshield.models.outputs import output_names
 from synshield.models.strings import StringClassifier
 
@@ -48,10 +48,9 @@ class FunctionClassifier(StringClassifier):
         batch_size: int = 256,
         max_words: int | None = None,
     ) -> None:
-        counts = {"batch_size": batch_size, "max_words": 1 if max_words is None else max_words}
-        for key, count in counts.items():
-            if type(count) is not int or count < 1:
-                raise UserError(f"victim.{key}={count} must be a whole number of 1 or more.")
+        checked_count("victim.batch_size", batch_size)
+        if max_words is not None:
+            checked_count("victim.max_words", max_words)
         found = _imported(target) if isinstance(target, str) or target is None else target
         function = getattr(found, "predict_proba", found)
         name = f"victim.target={target}" if isinstance(target, str) else "The function"

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from synshield.errors import UserError
+from synshield.errors import checked_count
 from synshield.models.intervals import margin_lower_bounds, option_sets
 from synshield.models.lstm_bounds import mean_output_bounds
 from synshield.models.lstm_scorer import LSTMScorer
@@ -43,10 +43,8 @@ class WordLSTM(WordClassifier):
         **words: Any,
     ) -> None:
         super().__init__(classes, **words)
-        for key, value in (("layers", layers), ("units", units)):
-            if not isinstance(value, int) or value < 1:
-                raise UserError(f"model.{key}={value} must be a whole number of 1 or more.")
-        self.layers, self.units = layers, units
+        self.layers = checked_count("model.layers", layers)
+        self.units = checked_count("model.units", units)
         self.stacks: Any = nn.ModuleList(
             nn.LSTM(self.embedding_size, units, layers) for _ in self.directions
         )

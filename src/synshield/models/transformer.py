@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from synshield.errors import UserError
+from synshield.errors import checked_count
 from synshield.models.pieces import Encoding, piece_reader
 from synshield.models.products import has_fast_bfloat16
 from synshield.models.scorer import log_odds_against
@@ -76,11 +76,7 @@ class TransformerClassifier(StringClassifier):
 
 
 def checked_max_tokens(key: str, value: int | None) -> int | None:
-    if value is not None and (type(value) is not int or value < FEWEST_TOKENS):
-        raise UserError(
-            f"{key}={value} must be a whole number of {FEWEST_TOKENS} or more, or null."
-        )
-    return value
+    return None if value is None else checked_count(key, value, FEWEST_TOKENS)
 
 
 def _class_logits(output: Any) -> Tensor:

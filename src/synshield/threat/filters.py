@@ -58,9 +58,3 @@ def checked_number(key: str, value: float, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
         raise UserError(f"{key}={value} in threat.filters must be a number from {low} to {high}.")
     return float(value)
-
-
-def checked_count(key: str, value: int) -> int:
-    if type(value) is not int or value < 1:
-        raise UserError(f"{key}={value} in threat.filters must be a whole number of 1 or more.")
-    return value

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torchmetrics import MeanMetric
 
 from synshield.defenses.defense import Defense, Step
-from synshield.errors import UserError
+from synshield.errors import UserError, checked_count
 from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch
 from synshield.training.optimizer import RowAdam
@@ -33,10 +33,7 @@ class Optimization:
         for key, value in vars(self).items():
             if value is not None and not (isinstance(value, int | float) and value >= 0):
                 raise UserError(f"optimizer.{key}={value} must be a number of 0 or more.")
-        if not isinstance(self.batch_size, int) or self.batch_size < 1:
-            raise UserError(
-                f"optimizer.batch_size={self.batch_size} must be a whole number from 1."
-            )
+        checked_count("optimizer.batch_size", self.batch_size)
 
     def rate_factor(self, step: int, steps: int) -> float:
         rising = (step + 1) / max(self.warmup * steps, 1)

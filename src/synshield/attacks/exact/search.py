@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from synshield.attacks.attack import Attack, at_least_one
+from synshield.attacks.attack import Attack
 from synshield.attacks.exact.branching import Branching
 from synshield.attacks.exact.chain import ChainBound
 from synshield.attacks.exact.effort import Effort, GaveUpError
@@ -14,6 +14,7 @@ from synshield.attacks.exact.hull import HullBound
 from synshield.attacks.exact.margin import Margin, Sites, open_margins
 from synshield.attacks.exact.trellis import Trellis, edge_count
 from synshield.attacks.oracle import PROOF_MARGIN, Oracle
+from synshield.errors import checked_count
 from synshield.models.scorer import MaxPooledForm
 
 EFFORT = 4_000_000  # two or three seconds on one core, for the default CNN
@@ -43,7 +44,7 @@ class ExactSearch(Attack):
     proves = True
 
     def __init__(self, *, effort: int = EFFORT, quick: bool = False) -> None:
-        self.effort = at_least_one("attack.effort", effort)
+        self.effort = checked_count("attack.effort", effort)
         self.quick = quick
 
     @torch.no_grad()
