@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from hydra import compose, initialize_config_dir
+from jobs import composed_job
 from pytorch_lightning import Callback
 
-from synshield.cli.config import CONFIG_DIR, build, factory, plain
+from synshield.cli.config import build, factory
 from synshield.cli.job import Job
 from synshield.cli.trained import embeddings_file
 from synshield.defenses.defense import Defense
@@ -39,9 +39,19 @@ class Stopwatch(Callback):
 def configured(defense: str, overrides: list[str]) -> Job:
     if defense == "normal":
         overrides = [key for key in overrides if not key.startswith("defense.")]
-    with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-        config = compose("train", [f"defense={defense}", *overrides])
-    return Job(plain(config), {"defense": defense}, [], Path(), in_sweep=True)
+    job = composed_job("train", [f"defense={defense}", *overrides], Path())
+    job.in_sweep = True  # a key that one of the defenses does not use is no mistake
+    return job
+
+
+def timed_training(job: Job, epochs: int) -> tuple[Training, Stopwatch]:
+    """Return the job's training without validation, and the stopwatch that will time it."""
+    stopwatch, path = Stopwatch(), embeddings_file(job)
+    timed = {"max_epochs": epochs, "limit_val_batches": 0, "enable_progress_bar": False}
+    trainer = job.settings["trainer"] | timed | {"callbacks": [stopwatch]}
+    optimization = Optimization(**job.settings["optimizer"])
+    vectors = load_vectors(path) if path else None
+    return Training(factory(job.node("model")), optimization, trainer, vectors), stopwatch
 
 
 def shape(job: Job) -> str:
@@ -57,17 +67,11 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=1, help="time this many; keep the quickest")
     args = parser.parse_intermixed_args()
     normal = configured("normal", args.overrides)
-    path = embeddings_file(normal)
-    vectors = load_vectors(path) if path else None
 
     def epoch_seconds(job: Job, defense: Defense) -> float:
         if defense.uses_synonyms:
             defense.prepare(job.threat, 0)
-        stopwatch = Stopwatch()
-        timed = {"max_epochs": args.epochs, "limit_val_batches": 0, "enable_progress_bar": False}
-        trainer = job.settings["trainer"] | timed | {"callbacks": [stopwatch]}
-        optimization = Optimization(**job.settings["optimizer"])
-        training = Training(factory(job.node("model")), optimization, trainer, vectors)
+        training, stopwatch = timed_training(job, args.epochs)
         training.run(normal.source, defense)
         return min(stopwatch.epochs)
 

@@ -8,18 +8,14 @@ Give any keys of `attack.py` that name a model and its texts:
 import sys
 
 import torch
-from jobs import composed_job
+from jobs import job_and_model, sample_of
 
-from synshield.attacks.gsa import GSA
-from synshield.cli.victims import load_victim
 from synshield.threat.space import Edits
 
 
 def main() -> None:
-    job = composed_job("attack", sys.argv[1:])
-    model = load_victim(job, GSA()).model
-    examples = job.source.split(job.settings["split"])
-    sample = examples.sample(job.whole_number("samples", 1), job.settings["sample_seed"])
+    job, model = job_and_model(sys.argv[1:])
+    sample = sample_of(job)
     space = job.threat.space(model.read(sample.texts).batch())
     edits, scorer = Edits.where(space.allowed), model.scorer(space)
     with model.evaluating():

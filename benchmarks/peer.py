@@ -34,7 +34,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from jobs import composed_job
+from jobs import composed_job, sample_of
 from peer_task import TfidfVictim, export_task, is_legal_flip
 from rich.console import Console
 from rich.table import Table
@@ -220,8 +220,7 @@ def show(rows: dict[str, Figures]) -> None:
 def benchmark(options: argparse.Namespace, folder: Path) -> Figures:
     job = composed_job("attack", options.overrides, folder)
     model = TfidfVictim(job.source) if options.tfidf else load_victim(job, GSA()).model
-    samples = None if job.settings["samples"] == "all" else job.whole_number("samples", 1)
-    sample = job.source.split(job.settings["split"]).sample(samples, job.settings["sample_seed"])
+    sample = sample_of(job)
     sample = sample.take(random.Random(0).sample(range(len(sample)), len(sample)))
     examples, task_key = export_task(model, job.threat, sample, folder)
     records = run_peer(options, folder, task_key)

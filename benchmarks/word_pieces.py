@@ -6,18 +6,16 @@ It takes any keys of `attack.py` that name a model and its texts.
 """
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import torch
-from jobs import composed_job
+from jobs import job_and_model, sample_of
 from scipy.stats import spearmanr
 from torch import Tensor
 
 from synshield.attacks.attack import Attack
 from synshield.attacks.fgpm import FGPM
 from synshield.attacks.oracle import Oracle
-from synshield.cli.victims import load_victim
 from synshield.evaluation.evaluator import Evaluator, model_labels
 from synshield.threat.space import Edits
 
@@ -78,9 +76,8 @@ def screening_error(oracle: Oracle, real: Tensor) -> float:
 
 def main() -> None:
     torch.manual_seed(0)
-    job = composed_job("attack", sys.argv[1:], Path())
-    model = load_victim(job, FGPM()).model
-    examples = job.source.split(job.settings["split"]).sample(job.whole_number("samples", 1), 0)
+    job, model = job_and_model(sys.argv[1:])
+    examples = sample_of(job)
     for attack in (FGPM(), RandomSwaps()):
         results = Evaluator(model, attack, job.threat).run(examples)
         print(
