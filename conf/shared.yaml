@@ -52,7 +52,7 @@ hydra:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   callbacks:
     sweep:
-      _target_: synshield.cli.sweep.SweepStart
+      _target_: synshield.cli.sweep_start.SweepStart
   job_logging:
     formatters:
       simple:

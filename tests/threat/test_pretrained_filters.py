@@ -18,7 +18,7 @@ from synshield.threat import stand_ins
 from synshield.threat.context import FitsContext
 from synshield.threat.fluency import MostFluent, SentenceSimilarity
 from synshield.threat.measures import fluency_change, likeness
-from synshield.threat.pretrained import Pretrained
+from synshield.threat.pretrained import FilterModel
 from synshield.threat.space import Edits
 from synshield.threat.stand_ins import read_swaps
 
@@ -79,7 +79,7 @@ def test_causal_stand_ins_equal_passes_over_the_rewritten_text(
     language_model, vocabulary, monkeypatch
 ):
     monkeypatch.setattr(stand_ins, "MOST_STAND_INS", 5)
-    model, text = Pretrained(language_model, causal=True), "w3 w17, w1 w12  w20 w5"
+    model, text = FilterModel(language_model, causal=True), "w3 w17, w1 w12  w20 w5"
     swaps = swaps_in(text, ("w2", "w19", "w14"))
     head = model.load(CPU)[1].get_output_embeddings()
     readings = list(read_swaps(model, text, swaps, CPU))
@@ -94,7 +94,7 @@ def test_causal_stand_ins_equal_passes_over_the_rewritten_text(
 
 
 def test_an_encoders_stand_ins_disturb_neither_the_text_nor_one_another(encoder):
-    model, swaps = Pretrained(encoder, causal=False), swaps_in(TEXT)
+    model, swaps = FilterModel(encoder, causal=False), swaps_in(TEXT)
     tokenizer, network = model.load(CPU)
     (together,) = read_swaps(model, TEXT, swaps, CPU)
     plain = network(**tokenizer(TEXT, return_tensors="pt"), output_hidden_states=True)
@@ -110,7 +110,7 @@ def test_an_encoders_stand_ins_disturb_neither_the_text_nor_one_another(encoder)
 def test_words_are_found_in_every_passage_of_a_long_text(language_model, encoder):
     text = " ".join(WORDS * 20)
     swaps = [Swap(a, b, text[a:b], text[a:b]) for a, b in word_spans(text)]
-    for model in Pretrained(language_model, causal=True), Pretrained(encoder, causal=False):
+    for model in FilterModel(language_model, causal=True), FilterModel(encoder, causal=False):
         readings = list(read_swaps(model, text, swaps, CPU))
         cosines = torch.cat([likeness(reading, -1) for reading in readings])
         assert len(readings) > 3
@@ -171,7 +171,7 @@ def test_answers_are_reused_until_the_rule_or_the_model_differs(
     moved = shutil.copytree(language_model, tmp_path / "moved")
     changed = shutil.copytree(language_model, tmp_path / "changed")
     (changed / "config.json").write_text((changed / "config.json").read_text() + " ")
-    monkeypatch.delattr(Pretrained, "load")
+    monkeypatch.delattr(FilterModel, "load")
     assert MostFluent(str(moved), keep=1).keeps_in_text(TEXT, swaps, CPU) == first
     for rule, text, asked in [
         (MostFluent(language_model, keep=2), TEXT, swaps),

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from synshield.attacks.attack import Attack
-from synshield.attacks.oracle import TIE, Oracle, ranking
+from synshield.attacks.oracle import Oracle
 from synshield.attacks.randomness import scrambled
+from synshield.attacks.ranking import TIE, ranking
 from synshield.errors import checked_count
 
 CELLS_PER_GROUP = 1 << 22  # texts × width × words × options held at once

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from synshield.attacks.attack import Attack
-from synshield.attacks.oracle import TIE, Oracle, first_best, ranking
+from synshield.attacks.oracle import Oracle
+from synshield.attacks.ranking import TIE, first_best, ranking
 from synshield.errors import checked_count
 
 

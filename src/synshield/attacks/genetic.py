@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from synshield.attacks.memo import Memo
-from synshield.attacks.oracle import TIE, Oracle, first_best
+from synshield.attacks.oracle import Oracle
 from synshield.attacks.population import PopulationAttack, within_budget
 from synshield.attacks.randomness import Dice
+from synshield.attacks.ranking import TIE, first_best
 from synshield.errors import UserError, checked_count
 from synshield.threat.space import Edits
 

@@ -3,7 +3,8 @@
 import torch
 
 from synshield.attacks.attack import Attack
-from synshield.attacks.oracle import Oracle, first_best
+from synshield.attacks.oracle import Oracle
+from synshield.attacks.ranking import first_best
 
 
 class GSA(Attack):

@@ -5,8 +5,9 @@ from torch import Tensor
 
 from synshield.attacks.genetic import GeneticAttack
 from synshield.attacks.memo import Memo
-from synshield.attacks.oracle import Oracle, first_best, ranking
+from synshield.attacks.oracle import Oracle
 from synshield.attacks.randomness import Dice
+from synshield.attacks.ranking import first_best, ranking
 from synshield.errors import checked_count
 
 

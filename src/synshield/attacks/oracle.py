@@ -7,28 +7,16 @@ import warnings
 import torch
 from torch import Tensor
 
+from synshield.attacks.ranking import TIE
 from synshield.errors import SoundnessError
 from synshield.models.classifier import Classifier
 from synshield.models.scorer import log_odds_against
 from synshield.threat.space import Edits, SwapSpace, chosen
 
-# Scores this close count as tied, and the first wins, so that rounding never steers a search.
-TIE = 2e-5
 # Logits this close may come out in the other order when the same text is in another batch.
 ROUNDING = 1e-4
 # A bound must clear this to count as a proof: far more than float32 rounding moves a logit.
 PROOF_MARGIN = 1e-3
-
-
-def first_best(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the best score along the last axis, and the first place that ties with it."""
-    best = scores.amax(-1, keepdim=True)
-    return best.squeeze(-1), (scores >= best - TIE).to(torch.uint8).argmax(-1)
-
-
-def ranking(scores: Tensor, tie: float = 10 * TIE) -> Tensor:
-    """Order the last axis by falling score, with near ties left in their own order."""
-    return (scores / tie).round().argsort(dim=-1, descending=True, stable=True)
 
 
 def earlier_repeats(rows: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from synshield.attacks.oracle import TIE, Oracle, first_best
+from synshield.attacks.oracle import Oracle
+from synshield.attacks.ranking import TIE, first_best
 from synshield.threat.space import Edits
 
 

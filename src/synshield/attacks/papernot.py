@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from synshield.attacks.attack import Attack
-from synshield.attacks.oracle import Oracle, first_best
+from synshield.attacks.oracle import Oracle
 from synshield.attacks.population import text_dice
 from synshield.attacks.randomness import Dice
+from synshield.attacks.ranking import first_best
 
 
 class Papernot(Attack):

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from synshield.attacks.memo import Memo
-from synshield.attacks.oracle import TIE, first_best
 from synshield.attacks.population import PopulationAttack, within_budget
 from synshield.attacks.randomness import Dice
+from synshield.attacks.ranking import TIE, first_best
 from synshield.errors import checked_count
 
 # Inertia, and the chance of a move towards a particle's own best, fall from HIGH to LOW.

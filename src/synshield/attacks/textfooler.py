@@ -1,8 +1,9 @@
 """The search of TextFooler (Jin et al., 2020)."""
 
 from synshield.attacks.attack import Attack
-from synshield.attacks.oracle import Oracle, ranking
+from synshield.attacks.oracle import Oracle
 from synshield.attacks.ordered import probe_words, swap_in_order
+from synshield.attacks.ranking import ranking
 from synshield.threat.space import DELETED
 
 

@@ -100,6 +100,7 @@ def _results_key(job: Job, setup: Setup) -> str | None:
         weights,
         _by_content(settings),
         evaluator.threat.describe(),
+        [rule.contents() for rule in evaluator.threat.filters.values()],
         vars(examples),
     )
 

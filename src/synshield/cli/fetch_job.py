@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from synshield.cli.config import build, target_class
+from synshield.cli.inherited import inherit
 from synshield.cli.job import Job
 from synshield.cli.trained import embeddings_file
 from synshield.files import cache_folder
@@ -18,7 +19,7 @@ def run(job: Job) -> dict[str, Any]:
     """Load each thing as the job would, so that just the files that it asks for are cached."""
     checkpoint, victim = job.settings["checkpoint"], job.choices.get("victim")
     if checkpoint:
-        job.inherit(load_checkpoint(str(checkpoint)).origin)
+        inherit(job, load_checkpoint(str(checkpoint)).origin)
     job.source.check()
     for rule in job.threat.filters.values():
         for language_model in getattr(rule, "models", {}).values():

@@ -10,13 +10,12 @@ from typing import Any, Literal
 import torch
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from synshield.cli import team
 from synshield.cli.code import outside_targets
-from synshield.cli.config import annotations, build, key_owners, plain, preset, target_class
+from synshield.cli.config import annotations, build, key_owners, plain, target_class
 from synshield.cli.hardware import Hardware, taken_seat
-from synshield.cli.inherited import inherited
 from synshield.cli.value_types import check_value
 from synshield.data.demo import DemoSource, demo_synonyms
 from synshield.data.source import DataSource
@@ -91,42 +90,6 @@ class Job:
     def fresh_copy(self) -> "Job":
         """Return the settings without the objects made from them, for another process."""
         return replace(self)
-
-    def inherit(self, origin: dict[str, Any]) -> None:
-        """Take a checkpoint's dataset and threat settings, except where the user gave their own."""
-        brought, choices = dict(origin.get("settings", {})), dict(origin.get("choices", {}))
-        self.synonyms_of_demo = choices.get("dataset") == "demo"
-        # A dataset other than the default was chosen by the user, if only through an experiment.
-        if "dataset" in self.explicit or self.choices.get("dataset") != "demo":
-            brought.pop("dataset", None)
-        elif "dataset" in brought:
-            choices["dataset"], brought["dataset"] = self._data_needed(
-                choices["dataset"], brought["dataset"]
-            )
-        own = OmegaConf.create(self.settings)
-        for group in ("dataset", "threat", "synonyms"):
-            if group in self.explicit or group not in brought:
-                continue
-            merged = OmegaConf.create(inherited(group, brought[group]))
-            for key in self.explicit:
-                if key.startswith(f"{group}."):
-                    value = OmegaConf.select(own, key)
-                    OmegaConf.update(merged, key.removeprefix(f"{group}."), value, force_add=True)
-            self.settings[group] = OmegaConf.to_container(merged)
-            if group in choices:
-                self.choices[group] = choices[group]
-
-    def _data_needed(self, choice: str, dataset: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        """Adapt a checkpoint's dataset to a new test file, or to a training file that has gone."""
-        test = self.settings["dataset"].get("test") if "dataset.test" in self.explicit else None
-        names_a_split = choice == "hub" and not Path(str(test)).suffix
-        if test and choice != "file" and not names_a_split:
-            return "file", preset("dataset", "file")
-        if choice == "file" and self.settings["split"] == "test":
-            gone = not Path(dataset["train"]).exists()
-            if test or (gone and dataset["test"]):
-                return choice, dataset | {"train": None}
-        return choice, dataset
 
     def node(self, group: str) -> dict[str, Any]:
         """Return a group's settings, checked, less the keys that its choice does not take.

@@ -1,4 +1,4 @@
-"""The start and the end of a sweep, in the process that launches it."""
+"""Summing a sweep up, in the process that launches it."""
 
 import logging
 import sys
@@ -11,18 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, OmegaConf
-
-from synshield.cli import team
-from synshield.cli.config import plain
 from synshield.cli.ledger import Cell, Ledger
-from synshield.cli.mistakes import mistakes_in_brief
-from synshield.errors import UserError
 
 log = logging.getLogger(__name__)
-
-BASIC_LAUNCHER = "hydra._internal.core_plugins.basic_launcher.BasicLauncher"
 
 
 @dataclass
@@ -32,13 +23,13 @@ class Sweep:
     wandb: dict[str, Any] | None = None
 
 
-_sweep: ContextVar[Sweep] = ContextVar("sweep")
+running_sweep: ContextVar[Sweep] = ContextVar("sweep")
 
 
 @contextmanager
 def concluded(command: str) -> Iterator[None]:
     """If the block runs a sweep, sum it up afterwards, and exit non-zero if any cell failed."""
-    token = _sweep.set(sweep := Sweep(command))
+    token = running_sweep.set(sweep := Sweep(command))
     crash = None
     try:
         yield
@@ -50,57 +41,13 @@ def concluded(command: str) -> Iterator[None]:
             raise
         crash = error
     finally:
-        _sweep.reset(token)
+        running_sweep.reset(token)
     if sweep.folder:
         _conclude(sweep, sweep.folder, crash)
 
 
 def _process_died(error: Exception) -> bool:
     return isinstance(error, BrokenExecutor) or type(error).__name__ == "UncompletedJobError"
-
-
-class SweepStart(Callback):
-    """Checks a sweep's engines, and replaces those of their defaults that would be wrong here."""
-
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        with mistakes_in_brief():  # Hydra would turn an exception into a warning
-            sweep, hydra = _sweep.get(), config.hydra
-            typed = {override.partition("=")[0] for override in hydra.overrides.hydra}
-            if sweep.command == "fetch":
-                OmegaConf.update(hydra, "launcher", {"_target_": BASIC_LAUNCHER}, merge=False)
-            if team.launched_place() and hydra.launcher._target_ != BASIC_LAUNCHER:
-                raise UserError(
-                    "This command was started as several processes, which run each job together. "
-                    "Leave out hydra/launcher, or start it once, without srun or torchrun."
-                )
-            if "optuna" in hydra.sweeper._target_:
-                _prepare_search(config, typed)
-            if "joblib" in hydra.launcher._target_ and "hydra.launcher.n_jobs" not in typed:
-                _one_job_per_gpu(config)
-            if hydra.runtime.choices.get("logger") == "wandb" and sweep.command != "fetch":
-                sweep.wandb = plain(config.logger)
-            sweep.folder = Path(hydra.sweep.dir).absolute()
-            Ledger(sweep.folder).clear()
-
-
-def _prepare_search(config: DictConfig, typed: set[str]) -> None:
-    if config.split != "validation":
-        raise UserError(
-            "A search on the test split would flatter the settings that it picks. "
-            "Add split=validation."
-        )
-    sweeper = config.hydra.sweeper
-    if "hydra.sweeper.direction" not in typed:
-        sweeper.direction = "maximize"
-    if sweeper.sampler.get("seed", 0) is None:
-        sweeper.sampler.seed = 0  # a second run then asks for the trials that are in the store
-
-
-def _one_job_per_gpu(config: DictConfig) -> None:
-    from synshield.cli.hardware import Hardware
-
-    if config.hydra.launcher.n_jobs == -1:
-        config.hydra.launcher.n_jobs = Hardware.described(plain(config.trainer)).room_for_jobs
 
 
 def _conclude(sweep: Sweep, folder: Path, crash: Exception | None) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from synshield.attacks.attack import Attack
 from synshield.cli.config import build, target_class
+from synshield.cli.inherited import inherit
 from synshield.cli.job import Job
 from synshield.cli.trained import trained_model
 from synshield.errors import UserError
@@ -42,7 +43,7 @@ def load_victim(job: Job, attack: Attack) -> Victim:
     if checkpoint:
         path = Path(str(checkpoint)).expanduser().resolve()
         model = load_checkpoint(path)
-        job.inherit(model.origin)
+        inherit(job, model.origin)
         _check_inherited_files(job)
         return Victim(model, path)
 

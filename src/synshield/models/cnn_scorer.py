@@ -13,7 +13,7 @@ from synshield.models.intervals import margin_lower_bounds, option_extremes, opt
 from synshield.models.products import weighted_sums
 from synshield.models.scorer import MaxPooledForm
 from synshield.models.windows import best_windows, window_rows, window_sums
-from synshield.models.word import WordScorer, WordTables
+from synshield.models.word_scorer import WordScorer, WordTables
 from synshield.threat.space import DELETED, Edits, SwapSpace
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from torch import Tensor
 from synshield.models.lstm_screen import Screen
 from synshield.models.products import has_fast_bfloat16
 from synshield.models.threads import on_own_cores
-from synshield.models.word import WordScorer
+from synshield.models.word_scorer import WordScorer
 from synshield.threat.space import Edits, SwapSpace
 
 if TYPE_CHECKING:

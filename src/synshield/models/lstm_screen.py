@@ -15,7 +15,7 @@ from torch import Tensor
 
 from synshield.models.products import project
 from synshield.models.reading_order import reading_order
-from synshield.models.word import distinct
+from synshield.models.word_ids import distinct
 
 if TYPE_CHECKING:
     from synshield.models.lstm import WordLSTM

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from synshield.errors import UserError
-from synshield.files import digest, file_digest
+from synshield.hub_files import model_content
 
 # All that rebuilds a model besides its weights. A checkpoint holds the text of each.
 DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
@@ -55,15 +55,8 @@ class Pretrained:
 
     def fingerprint(self) -> str:
         """Name the content: a folder's files, or the Hub commit that the name stands for now."""
-        if self.is_folder:
-            files = sorted(path for path in Path(self.name).iterdir() if path.is_file())
-            return digest({path.name: file_digest(path) for path in files})
-        from huggingface_hub import hf_hub_download
-
         with self._reading():
-            return Path(
-                hf_hub_download(self.name, "config.json", revision=self.revision)
-            ).parent.name
+            return model_content(self.name, self.revision)
 
     def config(self) -> Any:
         from transformers import AutoConfig, PreTrainedConfig

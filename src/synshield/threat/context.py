@@ -9,7 +9,7 @@ from synshield.text.tokens import Swap, normal_form
 from synshield.threat.dictionary import shared_parts_of_speech
 from synshield.threat.filters import checked_number
 from synshield.threat.measures import fluency_change, likeness
-from synshield.threat.pretrained import Pretrained, PretrainedFilter
+from synshield.threat.pretrained import FilterModel, PretrainedFilter
 from synshield.threat.stand_ins import read_swaps
 
 # A logistic regression on model-labelled swaps in validation texts, for the two default models.
@@ -36,8 +36,8 @@ class FitsContext(PretrainedFilter):
     """
 
     def __init__(self, language_model: str, encoder: str, min_fit: float = 0.85) -> None:
-        self.language_model = Pretrained(language_model, causal=True)
-        self.encoder = Pretrained(encoder, causal=False)
+        self.language_model = FilterModel(language_model, causal=True)
+        self.encoder = FilterModel(encoder, causal=False)
         self.min_fit = checked_number("min_fit", min_fit, 0, 1)
         self.models = {"language_model": self.language_model, "encoder": self.encoder}
         self.rules = {

@@ -30,6 +30,10 @@ class CandidateFilter:
         """Return, as plain values, everything that changes what this filter keeps."""
         return {}
 
+    def contents(self) -> list[str]:
+        """Name the content of whatever `settings` gives only by name, as that may be updated."""
+        return []
+
 
 class TextFilter(CandidateFilter):
     """Judges one text at a time, so that not even rounding depends on the rest of a batch."""

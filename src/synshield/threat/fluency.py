@@ -11,7 +11,7 @@ from synshield.errors import checked_count
 from synshield.text.tokens import Swap, word_spans
 from synshield.threat.filters import checked_number
 from synshield.threat.measures import fluency_change
-from synshield.threat.pretrained import Pretrained, PretrainedFilter
+from synshield.threat.pretrained import FilterModel, PretrainedFilter
 from synshield.threat.stand_ins import read_swaps
 
 WINDOWS_PER_PASS = 64
@@ -25,7 +25,7 @@ class MostFluent(PretrainedFilter):
     """
 
     def __init__(self, model: str, keep: int = 4) -> None:
-        self.model = Pretrained(model, causal=True)
+        self.model = FilterModel(model, causal=True)
         self.keep = checked_count("threat.filters.fluency.keep", keep)
         self.models, self.rules = {"model": self.model}, {"keep": keep}
 
@@ -46,7 +46,7 @@ class SentenceSimilarity(PretrainedFilter):
     """
 
     def __init__(self, model: str, min_cosine: float = 0.7, window: int = 15) -> None:
-        self.model = Pretrained(model, causal=False)
+        self.model = FilterModel(model, causal=False)
         self.min_cosine = checked_number("min_cosine", min_cosine, -1, 1)
         self.window = checked_count("threat.filters.similarity.window", window)
         self.models = {"model": self.model}

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from synshield.errors import UserError
-from synshield.files import cache_folder, digest, file_digest, write_text
+from synshield.files import cache_folder, digest, write_text
+from synshield.hub_files import model_content
 from synshield.text.tokens import Swap
 from synshield.threat.filters import TextFilter
 
@@ -23,7 +24,7 @@ _CACHE = "filters-1"  # count up when the same question would get another answer
 
 
 @dataclass(frozen=True)
-class Pretrained:
+class FilterModel:
     """A Hugging Face name or folder. It holds no weights, so it is free to build and to pickle."""
 
     name: str
@@ -52,7 +53,7 @@ class Pretrained:
 class PretrainedFilter(TextFilter):
     """Asks its models once per text: a sweep over models and attacks reads the answer from disk."""
 
-    models: dict[str, Pretrained]
+    models: dict[str, FilterModel]
     rules: dict[str, object]  # whatever else decides the answer
 
     def judge(self, text: str, swaps: list[Swap], device: torch.device) -> Tensor:
@@ -60,8 +61,7 @@ class PretrainedFilter(TextFilter):
         raise NotImplementedError
 
     def keeps_in_text(self, text: str, swaps: list[Swap], device: torch.device) -> list[bool]:
-        contents = [_content(model) for model in self.models.values()]
-        key = digest(type(self).__name__, contents, self.rules, text, swaps)
+        key = digest(type(self).__name__, self.contents(), self.rules, text, swaps)
         path = cache_folder(_CACHE) / f"{key}.json"
         if not path.exists():
             text = text.encode(errors="replace").decode()  # tokenisers refuse half an emoji
@@ -70,12 +70,15 @@ class PretrainedFilter(TextFilter):
                 write_text(path, json.dumps(self.judge(text, swaps, device).tolist()))
         return json.loads(path.read_bytes())
 
+    def contents(self) -> list[str]:
+        return [_content(model) for model in self.models.values()]
+
     def settings(self) -> dict[str, object]:
         return {key: model.describe() for key, model in self.models.items()} | self.rules
 
 
 @contextmanager
-def _explained(model: Pretrained) -> Iterator[None]:
+def _explained(model: FilterModel) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
@@ -87,22 +90,18 @@ def _explained(model: Pretrained) -> Iterator[None]:
 
 
 @cache
-def _content(model: Pretrained) -> str:
-    """Name a folder's model by its files, and a hub's by its commit."""
-    if model.folder:
-        return digest([file_digest(p) for p in sorted(model.folder.iterdir()) if p.is_file()])
-    from huggingface_hub import hf_hub_download
-
+def _content(model: FilterModel) -> str:
     with _explained(model):
-        return Path(hf_hub_download(model.name, "config.json")).parent.name
+        return model_content(model.name)
 
 
 @cache
-def _load(model: Pretrained, device: torch.device) -> tuple[Any, Any]:
+def _load(model: FilterModel, device: torch.device) -> tuple[Any, Any]:
     from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
     log.info("Loading %s to choose swaps. Its answers are cached for later runs.", model.name)
     source, kind = model.folder or model.name, AutoModelForCausalLM if model.causal else AutoModel
     with _explained(model):
-        network = kind.from_pretrained(source, dtype=torch.float32)
-        return AutoTokenizer.from_pretrained(source), network.to(device).eval()
+        network = kind.from_pretrained(source, dtype=torch.float32, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        return tokenizer, network.to(device).eval()

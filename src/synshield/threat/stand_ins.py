@@ -18,7 +18,7 @@ from torch import Tensor
 
 from synshield.errors import UserError
 from synshield.text.tokens import Swap
-from synshield.threat.pretrained import Pretrained
+from synshield.threat.pretrained import FilterModel
 
 BLOCK = 128  # a passage serves the words that start in one block of this many pieces
 MARGIN = 12  # pieces of context on each side of a block, and the most that are read of one word
@@ -46,7 +46,7 @@ class Reading:
 
 
 def read_swaps(
-    model: Pretrained, text: str, swaps: Sequence[Swap], device: torch.device
+    model: FilterModel, text: str, swaps: Sequence[Swap], device: torch.device
 ) -> Iterator[Reading]:
     """Read swaps given in reading order; the readings list them in the same order."""
     _check_architecture(model, device)
@@ -114,7 +114,7 @@ def _read(network: Any, passage: list[int], stand_ins: list[StandIn], causal: bo
 
 
 @cache
-def _check_architecture(model: Pretrained, device: torch.device) -> None:
+def _check_architecture(model: FilterModel, device: torch.device) -> None:
     """A piece that stands in for itself must get its plain states. Some position schemes fail."""
     tokenizer, network = model.load(device)
     opening, closing = _frame(tokenizer, model.causal)
