@@ -6,3 +6,5 @@ smoothing: 2  # rounds of averaging each starting word vector with those of its 
 rare_count: 0  # before that, a word seen n times has its vector scaled by n / (n + rare_count)
 width_penalty: 0.0  # weight of the distance from each clean margin down to its bound
 word_dropout: 0.0  # share of words deleted from each training batch
+distillation: 0.0  # share of each label that an n-gram teacher's soft label replaces
+splicing: 0.0  # share of texts replaced by pieces of two, which the teacher alone labels

@@ -6,8 +6,8 @@ import pytest
 import torch
 from toys import all_rewrites, self_labelled, toy_cnn, toy_texts, toy_threat
 
-from synshield.defenses.ibp import IBP, ibp_loss
-from synshield.defenses.swap_training import with_words_dropped
+from synshield.defenses.ibp import IBP, ibp_losses
+from synshield.defenses.text_noise import with_words_dropped
 from synshield.errors import UserError
 from synshield.models.classifier import TrainingWords
 from synshield.models.starting import reduced, smoothed, starting_vectors
@@ -32,8 +32,8 @@ def test_the_loss_matches_plain_python():
     clean = statistics.mean(map(entropy, [[0, 1.5, 3], [1, 0, -2]]))
     worst = statistics.mean(map(entropy, bounds))
     width = statistics.mean([0.5, 2.5, 1.5, 0.25])
-    loss = ibp_loss(*map(torch.tensor, (logits, bounds, labels)), kappa=0.7, width_penalty=0.2)
-    assert loss.item() == pytest.approx(0.3 * clean + 0.7 * worst + 0.2 * width)
+    losses = ibp_losses(*map(torch.tensor, (logits, bounds, labels)), kappa=0.7, width_penalty=0.2)
+    assert losses.mean().item() == pytest.approx(0.3 * clean + 0.7 * worst + 0.2 * width)
 
 
 def test_the_ramp_starts_from_normal_training_and_ends_at_the_full_bounds():

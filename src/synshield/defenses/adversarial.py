@@ -75,7 +75,7 @@ class Standard(AdversarialTraining):
 class ATFL(Standard):
     name = "atfl"
 
-    def __init__(self, *, lam: float = 1.0, norm: str = "mse", **standard: Any) -> None:
+    def __init__(self, *, lam: float = 0.5, norm: str = "mse", **standard: Any) -> None:
         super().__init__(**standard)
         self.lam, self.norm = checked_weight("lam", lam), checked_norm(norm)
 

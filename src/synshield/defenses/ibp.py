@@ -2,23 +2,32 @@
 
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from synshield.defenses.defense import Step, checked_share, checked_weight
+from synshield.data.source import Examples
+from synshield.defenses.defense import Fit, Step, checked_share, checked_weight
 from synshield.defenses.swap_training import SwapTraining
+from synshield.defenses.teacher import NgramTeacher
+from synshield.defenses.text_noise import with_texts_spliced
 from synshield.errors import ImpossibleError
 from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch
 
 
-def ibp_loss(
+def ibp_losses(
     logits: Tensor, bounds: Tensor, labels: Tensor, *, kappa: float, width_penalty: float
 ) -> Tensor:
-    """Return the batch's mean loss, for (B, C) clean logits and lower bounds on their margins."""
-    clean, worst = F.cross_entropy(logits, labels), F.cross_entropy(-bounds, labels)
-    margins = logits.gather(1, labels[:, None]) - logits
-    width = (margins - bounds).sum(1).mean() / (logits.shape[1] - 1)
+    """Return the (..., B) losses of (..., B) labels.
+
+    Args:
+        logits: (B, C), of the clean texts.
+        bounds: (..., B, C) lower bounds on each label's margins.
+    """
+    margins = logits.expand_as(bounds).gather(-1, labels[..., None]) - logits
+    clean, worst = (-margins).logsumexp(-1), (-bounds).logsumexp(-1)
+    width = (margins - bounds).sum(-1) / (logits.shape[1] - 1)
     return (1 - kappa) * clean + kappa * worst + width_penalty * width
 
 
@@ -29,6 +38,8 @@ class IBP(SwapTraining):
         kappa: the final κ.
         ramp: the share of training over which κ and the size of the swaps rise from 0.
         width_penalty: the weight of the mean distance from a clean margin down to its bound.
+        distillation: the share of each label that an n-gram teacher's soft label replaces.
+        splicing: the share of texts replaced by pieces of two, which the teacher alone labels.
     """
 
     name = "ibp"
@@ -39,12 +50,17 @@ class IBP(SwapTraining):
         kappa: float = 0.8,
         ramp: float = 0.5,
         width_penalty: float = 0.0,
+        distillation: float = 0.0,
+        splicing: float = 0.0,
         **words: Any,
     ) -> None:
         super().__init__(**words)
         self.kappa = checked_share("kappa", kappa)
         self.ramp = checked_share("ramp", ramp)
         self.width_penalty = checked_weight("width_penalty", width_penalty)
+        self.distillation = checked_share("distillation", distillation)
+        self.splicing = checked_share("splicing", splicing)
+        self.teacher: NgramTeacher | None = None
 
     def check(self, model_class: type[Classifier]) -> None:
         if not model_class.has_bounds:
@@ -53,11 +69,35 @@ class IBP(SwapTraining):
                 "Set model to cnn, lstm or bilstm, or choose another defense."
             )
 
+    def train(self, fit: Fit, examples: Examples) -> Classifier:
+        if self.distillation or self.splicing:
+            self.teacher = NgramTeacher(examples)
+        return fit(examples, self)
+
     def step(self, model: Classifier, batch: TextBatch, labels: Tensor, progress: float) -> Step:
         scale = min(1.0, progress / self.ramp) if self.ramp else 1.0
-        space = self.space(model, batch)
-        logits, bounds = model.logits_and_bounds(space, labels, scale)
-        loss = ibp_loss(
-            logits, bounds, labels, kappa=self.kappa * scale, width_penalty=self.width_penalty
+        # Each text's loss is a weighted sum over labels: its own, or else every class.
+        taken, weights = labels[None], torch.ones_like(labels)[None]
+        if self.teacher and model.training:
+            batch, weights = self._taught(self.teacher, batch, labels)
+            taken = torch.arange(len(weights), device=labels.device)[:, None].expand_as(weights)
+        logits, bounds = model.logits_and_bounds(self.space(model, batch), taken, scale)
+        losses = ibp_losses(
+            logits.float(),
+            bounds,
+            taken,
+            kappa=self.kappa * scale,
+            width_penalty=self.width_penalty,
         )
-        return Step(loss, logits, -bounds)
+        likeliest = bounds.take_along_dim(weights.argmax(0)[None, :, None], 0)[0]
+        return Step((weights * losses).sum(0).mean(), logits, -likeliest)
+
+    def _taught(
+        self, teacher: NgramTeacher, batch: TextBatch, labels: Tensor
+    ) -> tuple[TextBatch, Tensor]:
+        """Return the batch with some texts spliced, and its (C, B) soft labels."""
+        spliced = torch.rand(len(batch), device=labels.device) < self.splicing
+        batch = with_texts_spliced(batch, spliced)
+        soft = teacher.probabilities(batch)
+        own = F.one_hot(labels, soft.shape[1]).to(soft)
+        return batch, own.lerp(soft, torch.where(spliced, 1.0, self.distillation)[:, None]).T

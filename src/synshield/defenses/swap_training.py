@@ -3,24 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import torch
-
 from synshield.defenses.defense import Defense, checked_share, checked_weight
+from synshield.defenses.text_noise import with_words_dropped
 from synshield.errors import UserError
 from synshield.models.classifier import Classifier, TrainingWords
 from synshield.text.batch import TextBatch
-from synshield.text.lexicon import NO_WORD
 from synshield.threat.space import SwapSpace
-
-
-def with_words_dropped(batch: TextBatch, share: float) -> TextBatch:
-    """Delete each word with probability `share`. Only for training: `texts` stay as they were."""
-    words = batch.words
-    words = words.masked_fill(torch.rand(words.shape, device=words.device) < share, NO_WORD)
-    gone = words == NO_WORD
-    lengths = (~gone).sum(1)
-    order = gone.to(torch.uint8).argsort(dim=1, stable=True)[:, : max(1, int(lengths.max()))]
-    return TextBatch(batch.texts, batch.lexicon, words.gather(1, order), lengths)
 
 
 class SwapTraining(Defense):

@@ -91,7 +91,8 @@ class Classifier(nn.Module):
         """Return (B, C) lower bounds on the true logit minus each logit, over all rewrites.
 
         The swap budget is ignored. `scale` below 1 shrinks every swap towards the original word,
-        for ramping up certified training. The result is differentiable.
+        for ramping up certified training. The result is differentiable. Labels may have axes
+        before the last, (..., B), which the result then has too.
         """
         raise NotImplementedError
 

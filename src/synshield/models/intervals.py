@@ -42,9 +42,10 @@ def option_extremes(table: Tensor, sets: Tensor, scale: float = 1.0) -> tuple[Te
 def margin_lower_bounds(output: nn.Linear, low: Tensor, high: Tensor, labels: Tensor) -> Tensor:
     """Bound the true logit minus each logit from below, for (B, H) features within an interval.
 
-    Subtracting the weights first lets what two classes share cancel.
+    Labels are (..., B), and bounds (..., B, C). Subtracting the weights first lets what two
+    classes share cancel.
     """
     weight = output.weight[labels, None] - output.weight
     bias = output.bias[labels, None] - output.bias
     centre, radius = (high + low)[..., None] / 2, (high - low)[..., None] / 2
-    return (weight @ centre - weight.abs() @ radius).squeeze(2) + bias
+    return (weight @ centre - weight.abs() @ radius).squeeze(-1) + bias
