@@ -4,6 +4,8 @@
 defaults:
   - override /dataset: ag_news
 
+certify: first
+
 hydra:
   mode: MULTIRUN
   sweeper:

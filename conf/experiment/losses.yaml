@@ -4,6 +4,10 @@
 defaults:
   - override /dataset: ag_news
 
+certify: first
+# Without our recipe's help, which would hide the differences between the losses. CLP has none.
+defense: {steps: 3, smoothing: 0, word_dropout: 0.0}
+
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -4,6 +4,8 @@
 defaults:
   - override /dataset: imdb
 
+certify: first
+
 hydra:
   mode: MULTIRUN
   sweeper:

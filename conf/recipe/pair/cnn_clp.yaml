@@ -1,3 +1,2 @@
-# The same as for ATFL, so that only the losses differ.
 defaults:
-  - cnn_atfl
+  - parts/cnn_schedule

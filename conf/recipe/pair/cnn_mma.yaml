@@ -1,3 +1,3 @@
-# The same as for ATFL, so that only the losses differ.
 defaults:
-  - cnn_atfl
+  - parts/cnn_schedule
+  - parts/word_fgpm

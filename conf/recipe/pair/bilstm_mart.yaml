@@ -1,0 +1,3 @@
+defaults:
+  - parts/lstm_schedule
+  - parts/word_fgpm
