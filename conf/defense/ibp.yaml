@@ -3,6 +3,7 @@ _target_: synshield.defenses.ibp.IBP
 kappa: 0.8  # final weight of the worst-case loss
 ramp: 0.5  # share of training over which kappa and the swaps grow from 0
 smoothing: 2  # rounds of averaging each starting word vector with those of its synonyms
+count_power: 0.7  # in that average, a word weighs its count to this power
 rare_count: 0  # before that, a word seen n times has its vector scaled by n / (n + rare_count)
 width_penalty: 0.0  # weight of the distance from each clean margin down to its bound
 word_dropout: 0.0  # share of words deleted from each training batch

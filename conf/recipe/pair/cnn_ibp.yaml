@@ -5,20 +5,18 @@ defaults:
   - optional cnn_ibp_on: ${dataset}  # changes for one dataset
 
 model:
-  widths: [2]
+  widths: [3]
   filters: 256
   dropout: 0.3
-  embedding_size: 192
 defense:
-  kappa: 0.5
+  kappa: 0.4
   ramp: 0.3
-  smoothing: 6
-  rare_count: 3
+  smoothing: 3
   width_penalty: 0.05
-  word_dropout: 0.15
+  word_dropout: 0.2
 optimizer:
   batch_size: 256
-  lr: 4e-3
-  embedding_lr: 1.5e-3
+  lr: 2e-3
+  embedding_lr: 2.5e-3
 trainer:
-  max_epochs: 8
+  max_epochs: 6

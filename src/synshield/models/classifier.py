@@ -26,6 +26,7 @@ class TrainingWords:
     vectors: WordVectors | None = None
     smoothing: int = 0  # rounds of averaging each starting vector with those of its substitutes
     rare_count: float = 0  # a word seen this often starts at half its length, a rarer one at less
+    count_power: float = 0.7  # in smoothing, a word weighs its count to this power
 
 
 class Classifier(nn.Module):

@@ -17,8 +17,6 @@ UNTRAINED_SPREAD = 0.1
 REDUCED_SPREAD = 0.3  # about GloVe's
 # The principal components are those of this many words, the most frequent.
 COMMON_WORDS = 8_000
-# In smoothing, a rare synonym moves to a common word more than the reverse.
-FREQUENCY_POWER = 0.7
 
 
 def starting_vectors(words: Sequence[str], training: TrainingWords, size: int) -> Tensor:
@@ -43,7 +41,7 @@ def starting_vectors(words: Sequence[str], training: TrainingWords, size: int) -
     if training.rare_count:
         vectors *= (counts / (counts + training.rare_count))[:, None]
     if training.smoothing:
-        weights = (counts + 1) ** FREQUENCY_POWER
+        weights = (counts + 1) ** training.count_power
         vectors = smoothed(vectors, _swappable_pairs(words, training), weights, training.smoothing)
     if given > size:
         log.info("Reducing the word vectors from %d to model.embedding_size=%d.", given, size)
