@@ -21,8 +21,10 @@ wanted="$*"
 
 compare ag_cnn $greedy 40 $AG
 compare ag_cnn_populations ga,iga,pso 20 $AG
-compare ag_lstm $every 14 $AG model=lstm
-compare ag_bilstm $every 14 $AG model=bilstm
+for model in lstm bilstm; do
+  compare ag_$model gsa,pwws,ga,iga,pso 14 $AG model=$model
+  compare ag_${model}_textfooler textfooler 40 $AG model=$model
+done
 compare ag_cnn_sem $greedy 12 $AG defense=sem
 compare ag_cnn_8_candidates $greedy 12 $AG threat.candidates=8
 compare ag_cnn_50_candidates pwws,textfooler 12 $AG synonyms.path="$VECTORS" threat.candidates=50 \

@@ -29,6 +29,7 @@ class WordLSTM(WordClassifier):
 
     has_bounds = True
     may_round = True
+    tokens_per_search = 32_768
     # For each stack of layers, whether it reads from right to left.
     directions: ClassVar[tuple[bool, ...]] = (False,)
 
