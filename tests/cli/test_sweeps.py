@@ -96,7 +96,13 @@ def test_a_worker_that_dies_is_named(run, joblib):
 def test_optuna_maximises_validation_robustness_and_can_be_run_again(run):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
     search = ["-m", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "split=validation"]
-    search += [*TINY, "trainer.max_epochs=1", "defense=atfl", "attack=fgpm"]
+    search += [
+        *TINY,
+        "trainer.max_epochs=1",
+        "optimizer.batch_size=8",
+        "defense=atfl",
+        "attack=fgpm",
+    ]
     search += ["defense.alpha=interval(0,1)", "defense.lam=interval(0,2)", "defense.k=range(1,4)"]
     first, second = (run("attack", *search).folder for _ in range(2))
     figures = [cell["attacked_accuracy"] for cell in cells_in(first)]

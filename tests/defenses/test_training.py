@@ -19,7 +19,7 @@ PAIRS = [
 @pytest.mark.parametrize(("model", "defense"), PAIRS)
 def test_a_word_model_learns(model, defense, tmp_path):
     shape = TINY if model == "cnn" else [*SMALL, "model.units=8", "model.layers=1"]
-    settings = [*shape, "dataset.max_train=500", "trainer.max_epochs=3"]
+    settings = [*shape, "dataset.max_train=500", "trainer.max_epochs=3", "optimizer.batch_size=16"]
     if defense == "ibp":  # it can settle on a constant answer, so its own recipe is what counts
         settings = []
     places = [f"store={tmp_path}/store", f"hydra.run.dir={tmp_path}"]

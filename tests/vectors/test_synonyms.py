@@ -7,7 +7,7 @@ import pytest
 
 from synshield.errors import UserError
 from synshield.vectors import neighbours, synonyms
-from synshield.vectors.synonyms import load_synonyms
+from synshield.vectors.synonyms import _warn_once, load_synonyms
 
 TABLE = {
     "Big": ["vast", "large"],
@@ -58,6 +58,7 @@ def test_a_word_given_twice_keeps_both_lists(write):
 
 
 def test_a_short_table_and_left_out_entries_are_each_reported_once(write, caplog):
+    _warn_once.cache_clear()  # another test may have loaded the same table
     path = write("t.json", json.dumps(TABLE))
     assert [load_synonyms(path, k=10, delta=None).k for _ in range(2)] == [3, 3]
     left_out, short = caplog.messages
