@@ -1,7 +1,5 @@
 """Certified training by interval bound propagation (Jia et al., 2019)."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -14,7 +12,7 @@ from synshield.defenses.swap_training import SwapTraining
 from synshield.defenses.teacher import NgramTeacher
 from synshield.defenses.text_noise import with_texts_spliced
 from synshield.errors import ImpossibleError
-from synshield.models.classifier import Classifier, TrainingWords
+from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch
 
 
@@ -42,7 +40,6 @@ class IBP(SwapTraining):
         width_penalty: the weight of the mean distance from a clean margin down to its bound.
         distillation: the share of each label that an n-gram teacher's soft label replaces.
         splicing: the share of texts replaced by pieces of two, which the teacher alone labels.
-        count_power: in smoothing, a word weighs its count to this power.
     """
 
     name = "ibp"
@@ -55,16 +52,15 @@ class IBP(SwapTraining):
         width_penalty: float = 0.0,
         distillation: float = 0.0,
         splicing: float = 0.0,
-        count_power: float = TrainingWords.count_power,
+        smoothing: int = 2,
         **words: Any,
     ) -> None:
-        super().__init__(**words)
+        super().__init__(smoothing=smoothing, **words)
         self.kappa = checked_share("kappa", kappa)
         self.ramp = checked_share("ramp", ramp)
         self.width_penalty = checked_weight("width_penalty", width_penalty)
         self.distillation = checked_share("distillation", distillation)
         self.splicing = checked_share("splicing", splicing)
-        self.count_power = checked_weight("count_power", count_power)
         self.teacher: NgramTeacher | None = None
 
     def check(self, model_class: type[Classifier]) -> None:
@@ -73,9 +69,6 @@ class IBP(SwapTraining):
                 "defense=ibp needs interval bounds for every layer, and this model has none. "
                 "Set model to cnn, lstm or bilstm, or choose another defense."
             )
-
-    def words(self, counts: Mapping[str, int]) -> TrainingWords:
-        return replace(super().words(counts), count_power=self.count_power)
 
     def train(self, fit: Fit, examples: Examples) -> Classifier:
         if self.distillation or self.splicing:

@@ -16,6 +16,7 @@ class SwapTraining(Defense):
 
     Args:
         smoothing: rounds of averaging each starting word vector with those of its synonyms.
+        count_power: in that average, a word weighs its count to this power.
         rare_count: before that, a word seen n times has its vector scaled by n / (n + rare_count).
         word_dropout: the share of words deleted from each training batch.
     """
@@ -23,16 +24,27 @@ class SwapTraining(Defense):
     uses_synonyms = uses_threat = True
 
     def __init__(
-        self, *, smoothing: int = 0, rare_count: float = 0, word_dropout: float = 0.0
+        self,
+        *,
+        smoothing: int = 0,
+        count_power: float = TrainingWords.count_power,
+        rare_count: float = 0,
+        word_dropout: float = 0.0,
     ) -> None:
         self.smoothing = int(checked_weight("smoothing", smoothing))
+        self.count_power = checked_weight("count_power", count_power)
         self.rare_count = checked_weight("rare_count", rare_count)
         self.word_dropout = checked_share("word_dropout", word_dropout)
         if word_dropout == 1:
             raise UserError("defense.word_dropout=1 would delete every word. Try 0.1.")
 
     def words(self, counts: Mapping[str, int]) -> TrainingWords:
-        return replace(super().words(counts), smoothing=self.smoothing, rare_count=self.rare_count)
+        return replace(
+            super().words(counts),
+            smoothing=self.smoothing,
+            count_power=self.count_power,
+            rare_count=self.rare_count,
+        )
 
     def space(self, model: Classifier, batch: TextBatch) -> SwapSpace:
         if model.training and model.uses_word_vectors and self.word_dropout:
