@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from synshield.text.batch import TextBatch
+from synshield.text.batch import TextBatch, gaps_closed
 from synshield.text.lexicon import NO_WORD
 
 PIECE_WORDS = (20, 180)  # the shortest and longest that `with_texts_spliced` draws
@@ -32,7 +32,6 @@ def _random_pieces(batch: TextBatch) -> Tensor:
 
 
 def _with_gaps_closed(batch: TextBatch, words: Tensor) -> TextBatch:
-    gone = words == NO_WORD
-    lengths = (~gone).sum(1)
-    order = gone.to(torch.uint8).argsort(dim=1, stable=True)[:, : max(1, int(lengths.max()))]
-    return TextBatch(batch.texts, batch.lexicon, words.gather(1, order), lengths)
+    lengths = (words != NO_WORD).sum(1)
+    closed = gaps_closed(words)[:, : max(1, int(lengths.max()))].contiguous()
+    return TextBatch(batch.texts, batch.lexicon, closed, lengths)

@@ -8,12 +8,7 @@ from torch import Tensor, nn
 
 from synshield.models.classifier import Classifier, TrainingWords
 from synshield.models.starting import starting_vectors
-from synshield.models.vocabulary import (
-    FIRST_WORD,
-    PADDING,
-    Vocabulary,
-    choose_vocabulary,
-)
+from synshield.models.vocabulary import FIRST_WORD, PADDING, Vocabulary, choose_vocabulary
 from synshield.models.word_ids import distinct, rewritten_ids, with_probes
 from synshield.models.word_scorer import WordScorer
 from synshield.text.batch import TextBatch

@@ -3,10 +3,8 @@
 import torch
 from torch import Tensor
 
-from synshield.models.vocabulary import (
-    PADDING,
-    UNKNOWN,
-)
+from synshield.models.vocabulary import PADDING, UNKNOWN
+from synshield.text.batch import gaps_closed
 from synshield.threat.space import DELETED, chosen
 
 
@@ -26,6 +24,4 @@ def with_probes(option_ids: Tensor) -> Tensor:
 def rewritten_ids(option_ids: Tensor, rows: Tensor, choices: Tensor) -> Tensor:
     """Return the (N, L) ids of rewrites, from option ids that have their probes."""
     ids = chosen(option_ids, rows, choices)
-    if (choices == DELETED).any():  # close the gaps
-        ids = ids.gather(1, (ids == PADDING).to(torch.uint8).argsort(dim=1, stable=True))
-    return ids
+    return gaps_closed(ids) if (choices == DELETED).any() else ids

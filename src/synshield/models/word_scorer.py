@@ -10,9 +10,7 @@ from torch import Tensor, nn
 
 from synshield.models.products import project
 from synshield.models.scorer import Scorer, log_odds_against
-from synshield.models.vocabulary import (
-    PADDING,
-)
+from synshield.models.vocabulary import PADDING
 from synshield.models.word_ids import distinct, rewritten_ids, with_probes
 from synshield.text.batch import length_buckets
 from synshield.threat.space import DELETED, SwapSpace

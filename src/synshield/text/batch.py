@@ -92,6 +92,11 @@ class Corpus:
         return TextBatch(texts, self.lexicon, torch.from_numpy(words), torch.from_numpy(lengths))
 
 
+def gaps_closed(ids: Tensor) -> Tensor:
+    """Move the zeros of (N, L) ids, which stand for no word, to the end of each row."""
+    return ids.gather(1, (ids == 0).to(torch.uint8).argsort(dim=1, stable=True))
+
+
 def length_buckets(lengths: np.ndarray, max_tokens: int) -> Iterator[np.ndarray]:
     """Group indices by length so that a padded group holds at most `max_tokens`, or one text."""
     order = np.argsort(lengths, kind="stable")
