@@ -17,9 +17,9 @@ from synshield.models.classifier import Classifier
 from synshield.models.cnn import WordCNN
 from synshield.models.function import FunctionClassifier
 from synshield.models.lstm import WordLSTM
-from synshield.models.transformer import TransformerClassifier
-from synshield.models.vocabulary import FIRST_WORD, UNKNOWN
+from synshield.models.transformer.classifier import TransformerClassifier
 from synshield.models.word import WordClassifier
+from synshield.models.word.vocabulary import FIRST_WORD, UNKNOWN
 from synshield.text.tokens import Swap, match_case, normal_form, word_spans
 from synshield.threat.model import ThreatModel
 

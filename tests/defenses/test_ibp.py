@@ -10,7 +10,7 @@ from synshield.defenses.ibp import IBP, ibp_losses
 from synshield.defenses.text_noise import with_words_dropped
 from synshield.errors import UserError
 from synshield.models.classifier import TrainingWords
-from synshield.models.starting import reduced, smoothed, starting_vectors
+from synshield.models.word.initial_vectors import reduced, smoothed, starting_vectors
 from synshield.text.batch import Corpus
 from synshield.vectors.reading import WordVectors
 

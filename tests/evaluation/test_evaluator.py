@@ -14,7 +14,7 @@ from synshield.evaluation.noise import with_random_words
 from synshield.evaluation.results import wilson_interval
 from synshield.evaluation.transfer import transfer
 from synshield.evaluation.verdicts import read_verdicts, write_verdicts
-from synshield.models.cnn_scorer import CNNScorer
+from synshield.models.cnn.scorer import CNNScorer
 from synshield.models.function import FunctionClassifier
 from synshield.text.tokens import Swap, word_spans
 from synshield.threat.model import ThreatModel

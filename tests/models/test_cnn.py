@@ -3,9 +3,9 @@ import torch
 import torch.nn.functional as F
 from toys import random_choices, toy_cnn, toy_texts, toy_threat
 
-from synshield.models import cnn_scorer
+from synshield.models.cnn import scorer as cnn_scorer
 from synshield.models.products import project
-from synshield.models.word_scorer import WordScorer
+from synshield.models.word.scorer import WordScorer
 from synshield.threat.space import DELETED, MASKED, Edits
 
 ENCODER = {"w1": "w2", "u0": "w3", "w4": "u1"}

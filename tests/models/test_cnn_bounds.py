@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from toys import all_rewrites, toy_cnn, toy_texts, toy_threat
 
-from synshield.models.intervals import option_extremes, option_sets
+from synshield.models.word.intervals import option_extremes, option_sets
 
 
 def bounded(model, texts, threat):
@@ -55,7 +55,7 @@ def test_the_bound_is_reached_where_one_filter_can_only_do_harm():
 
 @pytest.mark.parametrize("scale", [0.0, 0.3, 1.0])
 def test_values_and_gradients_match_plain_autograd(scale, monkeypatch):
-    monkeypatch.setattr("synshield.models.cnn_bounds.WINDOWS_PER_BLOCK", 50)
+    monkeypatch.setattr("synshield.models.cnn.bounds.WINDOWS_PER_BLOCK", 50)
     model = toy_cnn(1, filters=8)
     space, labels = bounded(model, toy_texts(1, 20), toy_threat(1))
     # Words lose different candidates in different places, as under a context filter.

@@ -8,10 +8,10 @@ from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 from toys import CLASSES, all_rewrites, random_choices, randomised, toy_texts, toy_threat
 
 from synshield.errors import UserError
-from synshield.models import lstm_scorer
 from synshield.models.checkpoint import load_checkpoint, save_checkpoint
 from synshield.models.lstm import WordBiLSTM, WordLSTM
-from synshield.models.lstm_bounds import mean_output_bounds
+from synshield.models.lstm import scorer as lstm_scorer
+from synshield.models.lstm.bounds import mean_output_bounds
 from synshield.models.products import has_fast_bfloat16
 from synshield.models.scorer import log_odds_against
 from synshield.threat.model import ThreatModel

@@ -5,8 +5,8 @@ from typing import Any
 
 from synshield.errors import UserError
 from synshield.models.classifier import TrainingWords
-from synshield.models.pretrained import Pretrained, describe, rebuild
-from synshield.models.transformer import TransformerClassifier, checked_max_tokens
+from synshield.models.transformer.classifier import TransformerClassifier, checked_max_tokens
+from synshield.models.transformer.pretrained import Pretrained, describe, rebuild
 
 
 class FineTunedTransformer(TransformerClassifier):

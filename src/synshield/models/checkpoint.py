@@ -58,7 +58,10 @@ def load_checkpoint(path: Path | str) -> Classifier:
 
 
 def _kind(model_class: type) -> str:
-    return f"{model_class.__module__}:{model_class.__qualname__}"
+    module = model_class.__module__
+    if module.startswith("synshield.models."):
+        module = module.removesuffix(".model")
+    return f"{module}:{model_class.__qualname__}"
 
 
 def _descendants(parent: type[Classifier]) -> Iterator[type[Classifier]]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from synshield.errors import UserError
 from synshield.models.outputs import output_names
-from synshield.models.pretrained import Pretrained
-from synshield.models.transformer import TransformerClassifier, checked_max_tokens
+from synshield.models.transformer.classifier import TransformerClassifier, checked_max_tokens
+from synshield.models.transformer.pretrained import Pretrained
 
 
 class HuggingFaceClassifier(TransformerClassifier):

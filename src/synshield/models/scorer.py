@@ -25,7 +25,7 @@ def log_odds_against(logits: Tensor, labels: Tensor) -> Tensor:
 class MaxPooledForm(NamedTuple):
     """A model as relu(the largest window sum + bias) for each filter, then a linear layer."""
 
-    tables: list[Tensor]  # a tap table per width, as in `synshield.models.windows`
+    tables: list[Tensor]  # a tap table per width, as in `synshield.models.word.windows`
     slots: Tensor  # (N, L, K + 1) each option's row in the tables
     bias: Tensor  # (F,) for the filters of all widths in turn
     output_weight: Tensor  # (C, F)

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from synshield.models.intervals import option_extremes
 from synshield.models.products import project, weighted_sums
-from synshield.models.windows import best_windows, window_rows, window_sums
+from synshield.models.word.intervals import option_extremes
+from synshield.models.word.windows import best_windows, window_rows, window_sums
 
 # Windows summed in one go: few enough to stay in a processor's cache.
 WINDOWS_PER_BLOCK = 1024

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from synshield.models.cnn_bounds import bounded_maxima
-from synshield.models.cnn_scorer import CNNScorer
-from synshield.models.intervals import margin_lower_bounds, option_sets
+from synshield.models.cnn.bounds import bounded_maxima
+from synshield.models.cnn.scorer import CNNScorer
 from synshield.models.products import project
-from synshield.models.windows import max_over_time
-from synshield.models.word import WordClassifier
+from synshield.models.word.classifier import WordClassifier
+from synshield.models.word.intervals import margin_lower_bounds, option_sets
+from synshield.models.word.windows import max_over_time
 from synshield.threat.space import SwapSpace
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from synshield.models.vocabulary import PADDING, UNKNOWN
+from synshield.models.word.vocabulary import PADDING, UNKNOWN
 from synshield.text.batch import gaps_closed
 from synshield.threat.space import DELETED, chosen
 

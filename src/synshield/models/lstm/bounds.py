@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from synshield.models.intervals import option_extremes
 from synshield.models.products import project
-from synshield.models.windows import best_windows
+from synshield.models.word.intervals import option_extremes
+from synshield.models.word.windows import best_windows
 
 
 def mean_output_bounds(

@@ -13,12 +13,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from synshield.models.lstm.reading_order import reading_order
 from synshield.models.products import project
-from synshield.models.reading_order import reading_order
-from synshield.models.word_ids import distinct
+from synshield.models.word.ids import distinct
 
 if TYPE_CHECKING:
-    from synshield.models.lstm import WordLSTM
+    from synshield.models.lstm.model import WordLSTM
 
 STEPS_PER_CALL = 200  # what one call of the kernel costs, in steps of one rewrite
 WIDTH_GRANULE = 32  # one-hot inputs are padded to a multiple of this

@@ -9,15 +9,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from synshield.models.intervals import margin_lower_bounds, option_extremes, option_sets
 from synshield.models.products import weighted_sums
 from synshield.models.scorer import MaxPooledForm
-from synshield.models.windows import best_windows, window_rows, window_sums
-from synshield.models.word_scorer import WordScorer, WordTables
+from synshield.models.word.intervals import margin_lower_bounds, option_extremes, option_sets
+from synshield.models.word.scorer import WordScorer, WordTables
+from synshield.models.word.windows import best_windows, window_rows, window_sums
 from synshield.threat.space import DELETED, Edits, SwapSpace
 
 if TYPE_CHECKING:
-    from synshield.models.cnn import WordCNN
+    from synshield.models.cnn.model import WordCNN
 
 # Edits scored in one go: few enough that their windows stay in a processor's cache.
 EDITS_PER_BLOCK = 1024

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from synshield.models.products import project
 from synshield.models.scorer import Scorer, log_odds_against
-from synshield.models.vocabulary import PADDING
-from synshield.models.word_ids import distinct, rewritten_ids, with_probes
+from synshield.models.word.ids import distinct, rewritten_ids, with_probes
+from synshield.models.word.vocabulary import PADDING
 from synshield.text.batch import length_buckets
 from synshield.threat.space import DELETED, SwapSpace
 
 if TYPE_CHECKING:
-    from synshield.models.word import WordClassifier
+    from synshield.models.word.classifier import WordClassifier
 
 # Padded words in one backward pass.
 GRADIENT_TOKENS_ON_CPU = 2_048

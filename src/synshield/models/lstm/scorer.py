@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from synshield.models.lstm_screen import Screen
+from synshield.models.lstm.shared_prefixes import Screen
+from synshield.models.lstm.threads import on_own_cores
 from synshield.models.products import has_fast_bfloat16
-from synshield.models.threads import on_own_cores
-from synshield.models.word_scorer import WordScorer
+from synshield.models.word.scorer import WordScorer
 from synshield.threat.space import Edits, SwapSpace
 
 if TYPE_CHECKING:
-    from synshield.models.lstm import WordLSTM
+    from synshield.models.lstm.model import WordLSTM
 
 # Narrower layers spend their time outside the products, and gain nothing from bfloat16.
 NARROWEST_FOR_BFLOAT16 = 64

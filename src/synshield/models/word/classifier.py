@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from synshield.models.classifier import Classifier, TrainingWords
-from synshield.models.starting import starting_vectors
-from synshield.models.vocabulary import FIRST_WORD, PADDING, Vocabulary, choose_vocabulary
-from synshield.models.word_ids import distinct, rewritten_ids, with_probes
-from synshield.models.word_scorer import WordScorer
+from synshield.models.word.ids import distinct, rewritten_ids, with_probes
+from synshield.models.word.initial_vectors import starting_vectors
+from synshield.models.word.scorer import WordScorer
+from synshield.models.word.vocabulary import FIRST_WORD, PADDING, Vocabulary, choose_vocabulary
 from synshield.text.batch import TextBatch
 from synshield.text.lexicon import NO_WORD
 from synshield.threat.space import SwapSpace

@@ -1,24 +1,26 @@
-"""What the classifiers round a Hugging Face network share, and how searches query them."""
+"""How searches query a transformer."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from synshield.errors import checked_count
-from synshield.models.pieces import Encoding, piece_reader
 from synshield.models.products import has_fast_bfloat16
 from synshield.models.scorer import log_odds_against
-from synshield.models.screening import Screen
-from synshield.models.strings import StringClassifier, StringScorer
+from synshield.models.strings import StringScorer
+from synshield.models.transformer.screening import Screen
 from synshield.threat.space import DELETED, SwapSpace
 
-FEWEST_TOKENS = 8
+if TYPE_CHECKING:
+    from synshield.models.transformer.classifier import TransformerClassifier
+
 # Narrower networks spend their time outside the products, and gain nothing from bfloat16.
 NARROWEST_FOR_BFLOAT16 = 256
 # About three times the largest error measured; docs/transformers.md has the figures.
@@ -26,60 +28,7 @@ BFLOAT16_TOLERANCE = 0.5
 FLOAT32_TOLERANCE = 1e-3
 
 
-class TransformerClassifier(StringClassifier):
-    """A sequence classifier of the transformers library, with its tokeniser.
-
-    Attributes:
-        screens_in_bfloat16: None is wherever that is faster. Verdicts are always in float32.
-    """
-
-    has_gradients = True
-    screens_in_bfloat16: bool | None = None
-
-    def __init__(
-        self, classes: Sequence[str], network: Any, tokenizer: Any, max_tokens: int | None
-    ) -> None:
-        super().__init__(classes)
-        self.network = network
-        self.reader = piece_reader(network, tokenizer, max_tokens)
-        self.unknown_token = tokenizer.unk_token or ""
-        self.eval()
-
-    # A CPU is fastest while a call fits its cache, and takes about a minute over such a search.
-    @property
-    def tokens_per_call(self) -> int:  # type: ignore[override]
-        return 1_024 if self.device.type == "cpu" else 8_192
-
-    @property
-    def tokens_per_search(self) -> int:  # type: ignore[override]
-        return self.tokens_per_call
-
-    @property
-    def has_encoder(self) -> bool:
-        return bool(self.reader.encoder)
-
-    def word_limits(self, texts: Sequence[str]) -> list[int]:
-        return self.reader.word_limits(texts)
-
-    def classify(self, texts: Sequence[str]) -> Tensor:
-        return self.run(self.network, self.reader.encodings(texts))
-
-    def run(self, network: Callable[..., Any], encodings: Sequence[Encoding]) -> Tensor:
-        """Return (N, C) logits from the model's own network, or from a stand-in for it."""
-        logits = torch.empty(len(encodings), len(self.classes), device=self.device)
-        for bucket, inputs in self.reader.batches(encodings, self.tokens_per_call, self.device):
-            logits[bucket] = _class_logits(network(**inputs))
-        return logits
-
-    def scorer(self, space: SwapSpace) -> "TransformerScorer":
-        return TransformerScorer(self, space)
-
-
-def checked_max_tokens(key: str, value: int | None) -> int | None:
-    return None if value is None else checked_count(key, value, FEWEST_TOKENS)
-
-
-def _class_logits(output: Any) -> Tensor:
+def class_logits(output: Any) -> Tensor:
     """A single (sigmoid) output z is the same as the two logits 0 and z."""
     logits = output.logits.float()
     return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
@@ -154,7 +103,7 @@ class TransformerScorer(StringScorer):
         for bucket, inputs in reader.batches(encodings, model.tokens_per_call, model.device):
             with torch.enable_grad():
                 output, vectors = self._screen.with_embeddings(**inputs)
-                found = _class_logits(output)
+                found = class_logits(output)
                 (by_piece,) = torch.autograd.grad(
                     log_odds_against(found, labels[bucket]).sum(), vectors
                 )

@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from synshield.errors import checked_count
-from synshield.models.intervals import margin_lower_bounds, option_sets
-from synshield.models.lstm_bounds import mean_output_bounds
-from synshield.models.lstm_scorer import LSTMScorer
-from synshield.models.reading_order import reading_order
-from synshield.models.word import WordClassifier
+from synshield.models.lstm.bounds import mean_output_bounds
+from synshield.models.lstm.reading_order import reading_order
+from synshield.models.lstm.scorer import LSTMScorer
+from synshield.models.word.classifier import WordClassifier
+from synshield.models.word.intervals import margin_lower_bounds, option_sets
 from synshield.threat.space import SwapSpace
 
 

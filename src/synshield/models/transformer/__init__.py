@@ -1,0 +1,1 @@
+"""What the classifiers round a Hugging Face network share."""
