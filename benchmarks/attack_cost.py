@@ -17,8 +17,8 @@ from typing import Any
 
 from jobs import job_and_model, sample_of
 
-from synshield.cli.config import build, preset
 from synshield.evaluation.evaluator import Evaluator
+from synshield.presets import build, preset
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

@@ -14,10 +14,10 @@ from typing import Any
 from jobs import composed_job
 from pytorch_lightning import Callback
 
-from synshield.cli.config import build, factory
 from synshield.cli.job import Job
 from synshield.cli.trained import embeddings_file
 from synshield.defenses.defense import Defense
+from synshield.presets import build, factory
 from synshield.training.fit import Training
 from synshield.training.module import Optimization
 from synshield.vectors.reading import load_vectors

@@ -7,11 +7,12 @@ from hydra import compose, initialize_config_dir
 
 from synshield.attacks.attack import Attack
 from synshield.cli.arguments import quoted
-from synshield.cli.config import CONFIG_DIR, plain
+from synshield.cli.config import plain
 from synshield.cli.job import Job
 from synshield.cli.victims import load_victim
 from synshield.data.source import Examples
 from synshield.models.classifier import Classifier
+from synshield.presets import CONFIG_DIR
 
 
 def composed_job(command: str, overrides: list[str], folder: Path) -> Job:

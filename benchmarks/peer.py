@@ -40,7 +40,6 @@ from rich.console import Console
 from rich.table import Table
 
 from synshield.attacks.gsa import GSA
-from synshield.cli.config import build
 from synshield.cli.victims import load_victim
 from synshield.data.source import Examples
 from synshield.errors import UserError
@@ -48,6 +47,7 @@ from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.results import Results
 from synshield.files import cache_folder, digest, file_digest, write_json, write_text
 from synshield.models.classifier import Classifier
+from synshield.presets import build
 from synshield.threat.model import ThreatModel
 
 HERE = Path(__file__).parent

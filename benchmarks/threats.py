@@ -16,9 +16,9 @@ from unittest.mock import patch
 
 from synshield.attacks.auto import Auto
 from synshield.attacks.gsa import GSA
-from synshield.cli.config import build, preset
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.checkpoint import load_checkpoint
+from synshield.presets import build, preset
 from synshield.text.tokens import apply_swaps
 
 

@@ -4,9 +4,9 @@ import torch
 from toys import toy_cnn, toy_texts, toy_threat
 
 import synshield
-from synshield.cli.config import preset
 from synshield.errors import UserError
 from synshield.models.checkpoint import save_checkpoint
+from synshield.presets import preset
 
 TEXTS = toy_texts(0, 20)
 RULES = {"synonyms": toy_threat().source, "threat": "papers"}

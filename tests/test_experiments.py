@@ -3,7 +3,8 @@ from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
-from synshield.cli.config import CONFIG_DIR, choices_of, plain
+from synshield.cli.config import plain
+from synshield.presets import CONFIG_DIR, choices_of
 
 CHOOSING = ("sem_delta", "sem_k", "sem_order", "atfl_alpha", "atfl_lambda")
 

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from synshield.attacks.attack import Attack
-from synshield.cli.config import build, parameters, preset, target_class
-from synshield.cli.inherited import inherited
 from synshield.data.demo import demo_synonyms
 from synshield.data.source import Examples
 from synshield.errors import UserError
@@ -16,6 +14,7 @@ from synshield.evaluation.results import Results
 from synshield.models.checkpoint import load_checkpoint
 from synshield.models.classifier import Classifier, checked_texts
 from synshield.models.function import FunctionClassifier
+from synshield.presets import build, inherited, parameters, preset, target_class
 from synshield.threat.model import SynonymSource
 from synshield.vectors.download import fetch_counter_fitted
 

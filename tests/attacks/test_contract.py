@@ -21,11 +21,11 @@ from toys import (
     toy_threat,
 )
 
-from synshield.cli.config import CONFIG_DIR, build, choices_of, preset
 from synshield.errors import ImpossibleError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.classifier import TrainingWords
 from synshield.models.function import FunctionClassifier
+from synshield.presets import CONFIG_DIR, build, choices_of, preset
 from synshield.text.tokens import apply_swaps
 
 ATTACKS = choices_of("attack")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from commands import TINY, write_reviews, write_synonyms
 
-from synshield.cli.config import choices_of
+from synshield.presets import choices_of
 
 ODD_TEXTS = [
     "nice",

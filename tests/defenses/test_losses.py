@@ -5,8 +5,8 @@ import pytest
 import torch
 from toys import toy_cnn, toy_texts, toy_threat
 
-from synshield.cli.config import build, preset
 from synshield.defenses import losses
+from synshield.presets import build, preset
 
 CLEAN = [[1.0, 2.0, 0.0], [0.5, -1.0, 0.2], [0.0, 3.0, 4.0], [2.0, 0.0, -2.0]]
 ADVERSARIAL = [[4.0, 1.0, 0.5], [0.5, -1.0, 0.2], [2.0, 3.0, 1.0], [0.0, 1.5, 1.0]]  # one is equal

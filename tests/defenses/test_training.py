@@ -6,9 +6,9 @@ from tiny_transformers import tiny_transformer
 from toys import self_labelled, toy_cnn, toy_texts, toy_threat
 
 import synshield
-from synshield.cli.config import choices_of
 from synshield.cli.main import attack, train
 from synshield.defenses.augmentation import Augmentation
+from synshield.presets import choices_of
 
 PAIRS = [
     *(("cnn", defense) for defense in choices_of("defense")),

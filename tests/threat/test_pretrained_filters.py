@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from toys import WORDS, self_labelled, toy_cnn, toy_texts, toy_threat
 
 from synshield.attacks.auto import Auto
-from synshield.cli.config import build, preset
 from synshield.errors import UserError
 from synshield.evaluation.evaluator import Evaluator
+from synshield.presets import build, preset
 from synshield.text.batch import Corpus
 from synshield.text.tokens import Swap, apply_swaps, word_spans
 from synshield.threat import stand_ins

@@ -7,8 +7,8 @@ import sys
 import pytest
 from hydra import compose, initialize_config_dir
 
-from synshield.cli.config import CONFIG_DIR, build, choices_of, preset
 from synshield.errors import UserError
+from synshield.presets import CONFIG_DIR, build, choices_of, preset
 from synshield.text.batch import Corpus
 from synshield.threat.dictionary import SamePartOfSpeech, SameWordForm
 from synshield.threat.fixed_words import FixedWords
@@ -146,7 +146,7 @@ def test_every_config_stands_alone_and_pickles(name):
 def test_training_and_describing_touch_no_language_model():
     script = """
 import sys
-from synshield.cli.config import build, choices_of, preset
+from synshield.presets import build, choices_of, preset
 from synshield.text.batch import Corpus
 for name in choices_of("threat"):
     threat = build(preset("threat", name), synonyms={"film": ["movie"]})

@@ -6,13 +6,13 @@ from typing import Any
 from synshield.attacks.attack import Attack
 from synshield.cli import transfer_job
 from synshield.cli.attacking import Setup, attack_results, shard_count
-from synshield.cli.config import build
 from synshield.cli.display import show_results
 from synshield.cli.job import Job
 from synshield.cli.record import job_record, write_result
 from synshield.cli.victims import load_victim
 from synshield.errors import GateError, UserError
 from synshield.evaluation.evaluator import Evaluator, check_limits
+from synshield.presets import build
 
 log = logging.getLogger(__name__)
 

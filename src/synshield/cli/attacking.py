@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from synshield.cli import team
 from synshield.cli.code import outside_targets, package_digests
-from synshield.cli.config import target_class
 from synshield.cli.job import Job
 from synshield.cli.record import versions
 from synshield.cli.victims import Victim
@@ -19,6 +18,7 @@ from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.journal import Journal, Share
 from synshield.evaluation.results import Results
 from synshield.files import digest, file_digest
+from synshield.presets import target_class
 from synshield.store import results_folder
 
 log = logging.getLogger(__name__)

@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from synshield.cli.config import build, target_class
 from synshield.cli.inherited import inherit
 from synshield.cli.job import Job
 from synshield.cli.trained import embeddings_file
 from synshield.files import cache_folder
 from synshield.models.checkpoint import load_checkpoint
+from synshield.presets import build, target_class
 
 log = logging.getLogger(__name__)
 

@@ -14,12 +14,13 @@ from omegaconf import DictConfig
 
 from synshield.cli import team
 from synshield.cli.code import outside_targets
-from synshield.cli.config import annotations, build, key_owners, plain, target_class
+from synshield.cli.config import key_owners, plain
 from synshield.cli.hardware import Hardware, taken_seat
 from synshield.cli.value_types import check_value
 from synshield.data.demo import DemoSource, demo_synonyms
 from synshield.data.source import DataSource
 from synshield.errors import UserError, checked_count
+from synshield.presets import annotations, build, target_class
 from synshield.threat.model import SynonymSource, ThreatModel
 from synshield.vectors.download import fetch_counter_fitted
 

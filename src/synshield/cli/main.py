@@ -12,8 +12,8 @@ from omegaconf import DictConfig
 from synshield.cli import sweep, team
 from synshield.cli.arguments import hydra_arguments, quoted, verbatim
 from synshield.cli.cell import run_cell
-from synshield.cli.config import CONFIG_DIR
 from synshield.cli.mistakes import mistakes_in_brief
+from synshield.presets import CONFIG_DIR
 
 FETCH_HELP = """\
 synshield-fetch downloads the data, vectors and models that a job needs, and runs nothing.

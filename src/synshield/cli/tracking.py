@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from synshield.cli.config import build
 from synshield.cli.job import Job
 from synshield.cli.record import chosen_axes
 from synshield.cli.value_types import check_value
 from synshield.errors import GateError, ImpossibleError
+from synshield.presets import build
 
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger

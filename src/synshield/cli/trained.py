@@ -9,7 +9,6 @@ from typing import Any
 
 from synshield.cli import team
 from synshield.cli.code import outside_digests
-from synshield.cli.config import annotations, build, factory, target_class
 from synshield.cli.job import Job
 from synshield.cli.tracking import job_logger
 from synshield.cli.value_types import check_value
@@ -18,6 +17,7 @@ from synshield.defenses.defense import Defense
 from synshield.errors import UserError, checked_count
 from synshield.files import digest
 from synshield.models.classifier import Classifier
+from synshield.presets import annotations, build, factory, target_class
 from synshield.report.settings import DISPLAY_ONLY
 from synshield.store import stored_model
 from synshield.vectors.download import fetch_glove

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from synshield.attacks.attack import Attack
-from synshield.cli.config import build, target_class
 from synshield.cli.inherited import inherit
 from synshield.cli.job import Job
 from synshield.cli.trained import trained_model
 from synshield.errors import UserError
 from synshield.models.checkpoint import load_checkpoint
 from synshield.models.classifier import Classifier
+from synshield.presets import build, target_class
 
 TRAINING_KEYS = ("model", "defense", "optimizer", "embeddings")
 
