@@ -223,7 +223,9 @@ def test_a_words_vector_is_the_mean_of_its_pieces_in_place(folder):
     table = model.network.get_input_embeddings().weight
     for option, text in enumerate(["w3 w1", "w3 w20"]):
         encoding = model.reader.encodings([text])[0]
-        ids = torch.tensor(encoding.ids)[model.reader.words_of_pieces(text, encoding) == 1]
+        ids = torch.tensor(encoding.ids)[
+            model.reader.words_of_pieces(text, encoding, range(2)) == 1
+        ]
         torch.testing.assert_close(vectors[index[0, 1, option]], table[ids].mean(0))
 
 

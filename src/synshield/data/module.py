@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Sampler
 
 from synshield.data.source import Examples
-from synshield.text.batch import Corpus, TextBatch
+from synshield.text.batch import Corpus, TextBatch, WordLimits
 from synshield.text.cache import cached_corpus
 
 # Texts are sorted by length within pools of this many batches: little padding, yet fresh batches.
@@ -76,7 +76,7 @@ class TextDataModule(LightningDataModule):
     def word_counts(self) -> dict[str, int]:
         return self.corpora[0].counts()
 
-    def limit_words(self, limits: Callable[[Sequence[str]], int | Sequence[int]]) -> None:
+    def limit_words(self, limits: Callable[[Sequence[str]], WordLimits]) -> None:
         self.corpora = [corpus.limited(limits(corpus.texts)) for corpus in self.corpora]
 
     def train_dataloader(self) -> DataLoader:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from synshield.errors import UserError
 from synshield.models.scorer import Scorer
-from synshield.text.batch import Corpus, TextBatch, length_buckets
+from synshield.text.batch import Corpus, TextBatch, WordLimits, length_buckets
 from synshield.threat.space import SwapSpace
 from synshield.vectors.reading import WordVectors
 
@@ -72,8 +72,8 @@ class Classifier(nn.Module):
         """Return plain constructor arguments that rebuild this model with no other file."""
         raise NotImplementedError
 
-    def word_limits(self, texts: Sequence[str]) -> int | Sequence[int]:
-        """Return how many leading words of each text the model reads, at most."""
+    def word_limits(self, texts: Sequence[str]) -> WordLimits:
+        """Return how many leading words of each text the model reads at most, or which ones."""
         raise NotImplementedError
 
     def forward(self, batch: TextBatch) -> Tensor:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,24 +14,38 @@ from torch import Tensor
 from synshield.text.lexicon import NO_WORD, Lexicon, WrittenIds
 from synshield.text.tokens import word_spans, written_words
 
+# Which words a model reads. A number is that many leading words. One text's entry may instead list
+# their positions, in order: a window where the start is cut off, or several for a pair of texts.
+WordLimits = int | Sequence[int | Sequence[int]]
+
 
 @dataclass
 class TextBatch:
-    """B texts as lexicon ids, as far as a model reads them."""
+    """B texts as lexicon ids, with only the words that a model reads."""
 
     texts: Sequence[str]
     lexicon: Lexicon
     words: Tensor  # (B, L), NO_WORD after a text's end; L is at least 1
     lengths: Tensor  # (B,)
+    # By row, where the words that are read lie among all of a text's, unless they are its first.
+    windows: Mapping[int, Sequence[int]] = field(default_factory=dict)
     _spans: dict[int, list[tuple[int, int]]] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.texts)
 
+    def positions(self, row: int) -> Sequence[int]:
+        """Return where the words that are read lie among all the words of a text."""
+        return self.windows.get(row) or range(int(self.lengths[row]))
+
     def spans(self, row: int) -> list[tuple[int, int]]:
         """Return the character offsets of a text's words. Most texts never need them."""
         if row not in self._spans:
-            self._spans[row] = word_spans(self.texts[row], int(self.lengths[row]))
+            if window := self.windows.get(row):
+                spans = word_spans(self.texts[row])
+                self._spans[row] = [spans[position] for position in window]
+            else:
+                self._spans[row] = word_spans(self.texts[row], int(self.lengths[row]))
         return self._spans[row]
 
     def to(self, device: torch.device | str) -> TextBatch:
@@ -41,7 +56,8 @@ class TextBatch:
         lengths = self.lengths[rows]
         width = max([1, *lengths.tolist()])
         texts = [self.texts[row] for row in rows.tolist()]
-        return TextBatch(texts, self.lexicon, self.words[rows, :width], lengths)
+        windows = _windows_at(self.windows, rows.tolist())
+        return TextBatch(texts, self.lexicon, self.words[rows, :width], lengths, windows)
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,7 @@ class Corpus:
     words: np.ndarray
     starts: np.ndarray  # one more than there are texts
     lengths: np.ndarray  # words that the model reads, which may be fewer than the text has
+    windows: Mapping[int, Sequence[int]] = field(default_factory=dict)  # as in TextBatch
 
     @classmethod
     def read(cls, texts: Sequence[str]) -> Corpus:
@@ -68,12 +85,18 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def limited(self, max_words: int | Sequence[int]) -> Corpus:
-        return replace(self, lengths=np.minimum(np.diff(self.starts), max_words).astype(np.int64))
+    def limited(self, limits: WordLimits) -> Corpus:
+        counts: Any = limits
+        windows = {}
+        if isinstance(limits, Sequence):
+            windows = {row: read for row, read in enumerate(limits) if isinstance(read, Sequence)}
+            counts = [len(read) if isinstance(read, Sequence) else read for read in limits]
+        lengths = np.minimum(np.diff(self.starts), counts).astype(np.int64)
+        return replace(self, lengths=lengths, windows=windows)
 
     @property
     def cut(self) -> np.ndarray:
-        """Which texts go on past what the model reads."""
+        """Which texts have words that the model does not read."""
         return np.diff(self.starts) > self.lengths
 
     def counts(self) -> dict[str, int]:
@@ -88,8 +111,17 @@ class Corpus:
         inside = positions < lengths[:, None]
         words = np.full(inside.shape, NO_WORD, dtype=np.int64)
         words[inside] = self.words[(self.starts[rows, None] + positions)[inside]]
+        windows = _windows_at(self.windows, rows.tolist())
+        for row, window in windows.items():
+            words[row, : len(window)] = self.words[self.starts[rows[row]] + np.array(window, int)]
         texts = [self.texts[row] for row in rows.tolist()]
-        return TextBatch(texts, self.lexicon, torch.from_numpy(words), torch.from_numpy(lengths))
+        return TextBatch(
+            texts, self.lexicon, torch.from_numpy(words), torch.from_numpy(lengths), windows
+        )
+
+
+def _windows_at(windows: Mapping[int, Sequence[int]], rows: list[int]) -> dict[int, Sequence[int]]:
+    return {new: windows[old] for new, old in enumerate(rows) if old in windows}
 
 
 def gaps_closed(ids: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from synshield.errors import checked_count
 from synshield.models.strings import StringClassifier
 from synshield.models.transformer.pieces import Encoding, piece_reader
 from synshield.models.transformer.scorer import TransformerScorer, class_logits
+from synshield.text.batch import WordLimits
 from synshield.threat.space import SwapSpace
 
 FEWEST_TOKENS = 8
@@ -47,7 +48,7 @@ class TransformerClassifier(StringClassifier):
     def has_encoder(self) -> bool:
         return bool(self.reader.encoder)
 
-    def word_limits(self, texts: Sequence[str]) -> list[int]:
+    def word_limits(self, texts: Sequence[str]) -> WordLimits:
         return self.reader.word_limits(texts)
 
     def classify(self, texts: Sequence[str]) -> Tensor:

@@ -1,7 +1,8 @@
 """From texts to word pieces: SEM's encoder, then the model's own tokeniser."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -46,22 +47,34 @@ class PieceReader:
         coded = [self.coded(text).encode(errors="replace").decode() for text in texts]
         return self.tokenizer(coded, truncation=True, max_length=self.max_tokens).encodings
 
-    def word_limits(self, texts: Sequence[str]) -> list[int]:
-        """Count the words that have a piece within the limit; a text within it has no limit."""
-        limits = []
+    def word_limits(self, texts: Sequence[str]) -> list[int | range]:
+        """Find the words that keep a piece when a text is cut; a shorter text has no limit."""
+        limits: list[int | range] = []
         for first in range(0, len(texts), TEXTS_PER_ROUND):
             part = texts[first : first + TEXTS_PER_ROUND]
             for text, encoding in zip(part, self.encodings(part), strict=True):
                 if len(encoding) < self.max_tokens:
                     limits.append(len(text))
                     continue
-                end = max(end for _, end in encoding.offsets)
-                limits.append(bisect_left(word_spans(self.coded(text)), (end, 0)))
+                read = [(start, end) for start, end in encoding.offsets if start < end] or [(0, 0)]
+                spans = word_spans(self.coded(text))
+                stop = bisect_left(spans, (read[-1][1], 0))
+                if self.tokenizer.truncation_side == "left":
+                    limits.append(range(bisect_right(spans, read[0][0], key=itemgetter(1)), stop))
+                else:
+                    limits.append(stop)
         return limits
 
-    def words_of_pieces(self, text: str, encoding: Encoding) -> np.ndarray:
-        """Return the position of the word that each piece overlaps, or −1."""
-        words = np.array([(0, 0), *word_spans(self.coded(text))])
+    def words_of_pieces(
+        self, text: str, encoding: Encoding, positions: Sequence[int]
+    ) -> np.ndarray:
+        """Return which of the words at `positions` each piece overlaps, or −1.
+
+        A swap can move the point where a text is cut. So `positions` are those of the original
+        text (`TextBatch.positions`), and a word that only the rewrite brings into view gets −1.
+        """
+        spans = word_spans(self.coded(text))
+        words = np.array([(0, 0), *(spans[at] for at in positions if at < len(spans))])
         starts, ends = np.array(encoding.offsets).reshape(-1, 2).T
         word = np.maximum(np.searchsorted(words[:, 0], ends) - 1, 0)
         return np.where((starts < words[word, 1]) & (starts < ends), word - 1, -1)

@@ -109,7 +109,8 @@ class TransformerScorer(StringScorer):
                 )
             logits[bucket] = found.detach()
             for member, gradient in zip(bucket.tolist(), by_piece, strict=True):
-                words = reader.words_of_pieces(texts[member], encodings[member])
-                words[(words < 0) | (words > length)] = length
+                read = self.space.batch.positions(int(rows[member]))
+                words = reader.words_of_pieces(texts[member], encodings[member], read)
+                words[words < 0] = length
                 by_word[member].index_add_(0, rows.new_tensor(words), gradient[: len(words)])
         return logits, by_word[:, :length]
