@@ -18,4 +18,4 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --quiet
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --quiet -rfEs

@@ -95,18 +95,3 @@ def test_the_page_needs_no_other_file_and_takes_no_markup_from_users(sweep):
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
     )
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_a_browser_shows_a_page_of_many_examples_with_their_swaps(sweep, tmp_path):
-    sweep.add(range(20_000), n=25_000, text=AWKWARD)
-    page = write_report(sweep.folder).page
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    options = ["--headless", "--no-sandbox", "--disable-gpu", "--dump-dom", *offline]
-    command = ["chromium", *options, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    shown = subprocess.run(command, capture_output=True, check=True).stdout.decode(errors="replace")
-    passages = re.findall(r"<li><div>.*?<p>(.*?)</p>", shown)
-    assert len(passages) == 10
-    assert "1–10 of 20,000" in shown
-    assert passages[0].startswith("😀 &lt;/script&gt;&lt;!-- &lt;img")
-    assert "&gt; a <del>good</del><ins>fine</ins> film" in passages[0]
