@@ -11,7 +11,6 @@ from peer_models import JOINERS, STAND_INS, restored
 from synshield.data.source import DataSource, Examples
 from synshield.errors import SoundnessError, UserError
 from synshield.evaluation.evaluator import model_labels
-from synshield.evaluation.verdicts import Verdict
 from synshield.files import digest, write_json
 from synshield.models.classifier import Classifier
 from synshield.models.cnn import WordCNN
@@ -20,6 +19,7 @@ from synshield.models.lstm import WordLSTM
 from synshield.models.transformer.classifier import TransformerClassifier
 from synshield.models.word import WordClassifier
 from synshield.models.word.vocabulary import FIRST_WORD, UNKNOWN
+from synshield.records.verdicts import Verdict
 from synshield.text.tokens import Swap, match_case, normal_form, word_spans
 from synshield.threat.model import ThreatModel
 

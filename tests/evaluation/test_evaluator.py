@@ -13,9 +13,9 @@ from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.noise import with_random_words
 from synshield.evaluation.results import wilson_interval
 from synshield.evaluation.transfer import transfer
-from synshield.evaluation.verdicts import read_verdicts, write_verdicts
 from synshield.models.cnn.scorer import CNNScorer
 from synshield.models.function import FunctionClassifier
+from synshield.records.verdicts import read_verdicts, write_verdicts
 from synshield.text.tokens import Swap, word_spans
 from synshield.threat.model import ThreatModel
 

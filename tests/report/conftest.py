@@ -1,8 +1,8 @@
 import pytest
 
 from synshield.evaluation.results import Results
-from synshield.evaluation.verdicts import Verdict, write_verdicts
 from synshield.files import digest, write_json
+from synshield.records.verdicts import Verdict, write_verdicts
 from synshield.report.grids import arrange
 from synshield.report.records import read_results
 from synshield.report.tables import grid_tables

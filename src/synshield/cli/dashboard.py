@@ -9,8 +9,8 @@ from typing import Any
 import wandb
 
 from synshield.errors import UserError
-from synshield.evaluation.verdicts import read_verdicts
 from synshield.files import digest
+from synshield.records.verdicts import read_verdicts
 
 EXAMPLES_LOGGED = 1_000
 EXAMPLE_COLUMNS = ["index", "label", "new prediction", "swaps", "text", "adversarial", "queries"]

@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from synshield.evaluation.results import Results, wilson_interval
-from synshield.evaluation.verdicts import Verdict
+from synshield.records.verdicts import Verdict
 from synshield.report import settings
 
 EXAMPLES_SHOWN = 3

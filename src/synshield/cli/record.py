@@ -14,9 +14,9 @@ from omegaconf import DictConfig, OmegaConf
 from synshield.cli.job import Job
 from synshield.cli.ledger import Cell
 from synshield.data.source import Examples
-from synshield.evaluation.verdicts import Verdict, write_verdicts
 from synshield.files import atomic_path, digest
 from synshield.models.classifier import Classifier
+from synshield.records.verdicts import Verdict, write_verdicts
 from synshield.report.records import FORMAT
 
 LIBRARIES = (

@@ -11,8 +11,8 @@ from synshield.cli.record import model_record
 from synshield.cli.victims import load_victim
 from synshield.errors import UserError
 from synshield.evaluation.transfer import transfer
-from synshield.evaluation.verdicts import read_verdicts, write_verdicts
 from synshield.files import write_json
+from synshield.records.verdicts import read_verdicts, write_verdicts
 
 # These describe the texts, and so stay as the source run had them.
 SOURCE_SETTINGS = (

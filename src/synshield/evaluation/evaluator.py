@@ -18,9 +18,9 @@ from synshield.data.source import Examples
 from synshield.errors import UserError, checked_count
 from synshield.evaluation.checks import evaluation_warnings
 from synshield.evaluation.results import Results
-from synshield.evaluation.verdicts import Verdict
 from synshield.memory import reusing_memory
 from synshield.models.classifier import Classifier
+from synshield.records.verdicts import Verdict
 from synshield.text.batch import Corpus, length_buckets
 from synshield.text.tokens import apply_swaps
 from synshield.threat.model import ThreatModel

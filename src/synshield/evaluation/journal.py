@@ -9,8 +9,8 @@ from typing import NamedTuple
 from synshield.data.source import Examples
 from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.results import Results
-from synshield.evaluation.verdicts import Verdict
 from synshield.files import write_text
+from synshield.records.verdicts import Verdict
 
 
 class Share(NamedTuple):

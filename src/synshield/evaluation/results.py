@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from synshield.evaluation.verdicts import Verdict
+from synshield.records.verdicts import Verdict
 from synshield.text.tokens import normal_form
 
 

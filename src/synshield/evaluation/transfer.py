@@ -6,8 +6,8 @@ from typing import Any
 
 from synshield.data.classes import match_classes
 from synshield.evaluation.results import Results
-from synshield.evaluation.verdicts import Verdict
 from synshield.models.classifier import Classifier
+from synshield.records.verdicts import Verdict
 
 
 def transfer(

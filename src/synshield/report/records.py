@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import regex
 
 from synshield.errors import UserError
-from synshield.evaluation.verdicts import Verdict, read_verdicts
+from synshield.records.verdicts import Verdict, read_verdicts
 from synshield.report.settings import IGNORED, Settings, flattened, printable, within, without
 from synshield.text.tokens import Swap
 

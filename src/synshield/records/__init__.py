@@ -1,0 +1,1 @@
+"""What a run leaves on disk: jobs and Python write it, and the report reads it. No torch."""

@@ -1,0 +1,84 @@
+"""A run's folder. Nothing in it is ever replaced, except by a repeat of the same run."""
+
+import itertools
+import json
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from synshield.errors import UserError
+from synshield.files import atomic_path
+from synshield.records.damage import reading
+from synshield.records.migration import from_format_1
+from synshield.records.record import FORMAT, Failure, Record
+from synshield.records.verdicts import Verdict, read_verdicts, write_verdicts
+
+log = logging.getLogger(__name__)
+
+METRICS, EXAMPLES = "metrics.json", "examples.jsonl"
+EARLIER = "earlier"  # holds, in numbered subfolders, what other runs left in the same folder
+
+
+def read_record(folder: Path) -> Record | Failure:
+    """Return a run's `metrics.json`, of any format so far. A damaged one raises a UserError."""
+    with reading(folder / METRICS):
+        metrics = json.loads((folder / METRICS).read_bytes())
+        if metrics["status"] != "done":
+            return Failure.model_validate(metrics)
+        if metrics["format"] not in (1, FORMAT):
+            raise ValueError("another version of synshield wrote it")
+        return Record.model_validate(from_format_1(metrics) if metrics["format"] == 1 else metrics)
+
+
+def read_examples(folder: Path, record: Record) -> list[Verdict]:
+    """Return a run's verdicts, once they agree with its record."""
+    with reading(folder / EXAMPLES):
+        verdicts = read_verdicts(folder / EXAMPLES)
+        held = sum(verdict.outcome in ("certified", "survived") for verdict in verdicts)
+        counts = len(verdicts), len({verdict.index for verdict in verdicts}), held
+        if counts != (record.n, record.n, round((record.attacked_accuracy or 0) * record.n)):
+            raise ValueError(f"its texts do not add up to the figures in {METRICS}")
+        if any(v.text[swap.start : swap.end] != swap.old for v in verdicts for swap in v.swaps):
+            raise ValueError("a swap does not fit its text")
+        return verdicts
+
+
+def write_result(
+    folder: Path, record: Record | Failure, verdicts: Sequence[Verdict] | None = None
+) -> None:
+    """Write a run's files, such that `metrics.json` never sits beside another run's examples."""
+    always = {"format", "status", "seed", "axes", "settings"}
+    always |= {"checkpoint", "train_seconds", "model_key", "versions"}
+    metrics = record.model_dump(include=always | record.model_fields_set)
+    with atomic_path(folder / METRICS) as new_metrics:
+        new_metrics.write_text(json.dumps(metrics | {"format": FORMAT}, indent=1) + "\n")
+        if verdicts is None:
+            _make_way(folder, record)
+            (folder / EXAMPLES).unlink(missing_ok=True)
+            return
+        with atomic_path(folder / EXAMPLES) as new_examples:
+            write_verdicts(new_examples, verdicts)
+            _make_way(folder, record)  # only now, so that a full disk costs nothing old
+
+
+def _make_way(folder: Path, new: Record | Failure) -> None:
+    with suppress(UserError):  # what cannot be read is kept
+        old = read_record(folder)
+        if isinstance(old, Failure) or (isinstance(new, Record) and new.repeats(old)):
+            (folder / METRICS).unlink()
+            return
+    set_aside(folder)
+
+
+def set_aside(folder: Path, others: Iterable[str] = ()) -> None:
+    """Move a run's results, and these other files of it, to the next subfolder of `earlier`."""
+    paths = [folder / name for name in (METRICS, EXAMPLES, *others)]
+    if not (paths := [path for path in paths if path.exists()]):
+        return
+    places = (folder / EARLIER / str(number) for number in itertools.count(1))
+    place = next(place for place in places if not place.exists())
+    place.mkdir(parents=True)
+    for path in paths:
+        path.rename(place / path.name)
+    log.warning("%s held the files of another run. They are now in %s", folder, place)

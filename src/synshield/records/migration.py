@@ -1,0 +1,22 @@
+"""Bringing a `metrics.json` of format 1 up to date."""
+
+from typing import Any
+
+from synshield.files import digest
+from synshield.records.roles import Role, flattened, with_role
+
+
+def from_format_1(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Add `model`, as far as the settings tell it. They do not count the training texts."""
+    settings, key = flattened(metrics["settings"]), metrics.get("model_key")
+    described = with_role(settings, Role.TRAINING, Role.VICTIM)
+    names = [metrics.get("axes", {}).get(axis) for axis in ("model", "defense")]
+    # A victim or a checkpoint can change under its name, which another accuracy gives away.
+    model: dict[str, Any] = {
+        "weights": digest(key or (names, described), metrics["clean_accuracy"])
+    }
+    # Otherwise the job's data need not be what the model was trained on.
+    if metrics["command"] != "transfer" and not with_role(settings, Role.VICTIM):
+        model["training"] = digest(names, described, with_role(settings, Role.INPUT))
+        model["training_inputs"] = with_role(metrics["settings"], Role.INPUT)
+    return metrics | {"model": model}
