@@ -22,8 +22,9 @@ CLEAN = {"big": ["large", "huge", "vast"], "won't": ["shan't"]}
 
 
 @pytest.fixture(autouse=True)
-def forget_warnings():
+def forget_earlier_tables():
     synonyms._warn_once.cache_clear()
+    synonyms._table.cache_clear()
 
 
 @pytest.fixture

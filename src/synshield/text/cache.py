@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import numpy as np
 
-from synshield.files import atomic_path, cache_folder
+from synshield.files import cached_arrays
 from synshield.text.batch import Corpus
 from synshield.text.lexicon import Lexicon
 from synshield.text.tokens import TOKENISER
@@ -20,12 +20,12 @@ def cached_corpus(texts: Sequence[str]) -> Corpus:
     content = sha256(TOKENISER.encode() + np.array([len(text) for text in texts]).tobytes())
     for text in texts:
         content.update(text.encode(errors="surrogatepass"))
-    path = cache_folder("corpora") / f"{content.hexdigest()}.npz"
-    if not path.exists():
+
+    def tokenise() -> dict[str, np.ndarray]:
         corpus = Corpus.read(texts)
         spelled = np.frombuffer(" ".join(corpus.lexicon.words).encode(), dtype=np.uint8)
-        with atomic_path(path) as scratch, scratch.open("wb") as stream:
-            np.savez(stream, lexicon=spelled, words=corpus.words, starts=corpus.starts)
-    with np.load(path) as saved:
-        lexicon = Lexicon(saved["lexicon"].tobytes().decode().split(" "))
-        return Corpus(texts, lexicon, saved["words"], saved["starts"], np.diff(saved["starts"]))
+        return {"lexicon": spelled, "words": corpus.words, "starts": corpus.starts}
+
+    saved = cached_arrays("corpora", content.hexdigest(), tokenise)
+    lexicon = Lexicon(saved["lexicon"].tobytes().decode().split(" "))
+    return Corpus(texts, lexicon, saved["words"], saved["starts"], np.diff(saved["starts"]))

@@ -1,11 +1,12 @@
 """What an English dictionary can say about a swap, whatever the context."""
 
 from functools import cache
-from importlib.metadata import version
+from importlib import metadata
 
 from synshield.threat.filters import CandidateFilter, checked_number
 
 STEM = 5  # letters
+_version = cache(metadata.version)  # each look-up reads and parses a file
 
 
 class SamePartOfSpeech(CandidateFilter):
@@ -16,7 +17,7 @@ class SamePartOfSpeech(CandidateFilter):
         return not known or bool(shared_parts_of_speech(word, candidate))
 
     def settings(self) -> dict[str, object]:
-        return {"lemminflect": version("lemminflect")}
+        return {"lemminflect": _version("lemminflect")}
 
 
 class SameWordForm(CandidateFilter):
@@ -43,7 +44,7 @@ class SameWordForm(CandidateFilter):
         )
 
     def settings(self) -> dict[str, object]:
-        libraries = {name: version(name) for name in ("lemminflect", "wordfreq")}
+        libraries = {name: _version(name) for name in ("lemminflect", "wordfreq")}
         return {"min_zipf": self.min_zipf, "stem": STEM, **libraries}
 
 

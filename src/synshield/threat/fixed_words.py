@@ -67,12 +67,13 @@ class FixedWords(CandidateFilter):
         self.kinds = sorted(set(kinds))
         listed = {word for kind in kinds for word in KINDS[kind].split()}
         self.words = frozenset(listed | {f"{word}s" for word in listed if len(word) > 2})
+        self._words_digest = digest(sorted(self.words))
 
     def keeps_pair(self, word: str, candidate: str) -> bool:
         return not (self._holds(word) or self._holds(candidate))
 
     def settings(self) -> dict[str, object]:
-        return {"kinds": self.kinds, "words": digest(sorted(self.words))}
+        return {"kinds": self.kinds, "words": self._words_digest}
 
     def _holds(self, word: str) -> bool:
         return (

@@ -3,15 +3,16 @@
 import logging
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from filelock import FileLock
 from tqdm import tqdm
 
 from synshield.errors import UserError
-from synshield.files import atomic_path, cache_folder, digest
+from synshield.files import cache_folder, cached, digest
 
 log = logging.getLogger(__name__)
+
+_CACHE = "downloads"
 
 
 class Published(NamedTuple):
@@ -43,26 +44,28 @@ def fetch_counter_fitted() -> Path:
 
 
 def _fetch(source: Published) -> Path:
-    path = cache_folder("downloads") / f"{digest(source.url)}-{source.url.rpartition('/')[2]}"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            _download(source, path)
-    return path
+    name = f"{digest(source.url)}-{source.url.rpartition('/')[2]}"
+    return cached(_CACHE, name, lambda stream: _download(source, stream), _whole_zip)
 
 
-def _download(source: Published, path: Path) -> None:
+def _whole_zip(path: Path) -> Path:
+    with zipfile.ZipFile(path):
+        return path
+
+
+def _download(source: Published, stream: IO[bytes]) -> None:
     import pooch
 
     log.info(
-        "Downloading %s to %s. Set %s to use a file of your own.", source.title, path, source.key
+        "Downloading %s to %s. Set %s to use a file of your own.",
+        *(source.title, cache_folder(_CACHE), source.key),
     )
     # Our own bar, since pooch leaves its bar open on a failure. pooch sets the real total.
     bar = tqdm(desc="Downloading", total=1, unit="B", unit_scale=True, leave=False)
     try:
-        with bar, atomic_path(path) as scratch, scratch.open("wb") as stream:
+        with bar:
             pooch.HTTPDownloader(progressbar=bar, chunk_size=2**20)(source.url, stream, None)
-            stream.flush()
-            zipfile.ZipFile(scratch).close()  # a proxy's sign-in page must not enter the cache
+            zipfile.ZipFile(stream).close()  # a proxy's sign-in page must not enter the cache
     except (OSError, zipfile.BadZipFile) as error:
         raise UserError(
             f"Could not download {source.title}: {_cause(error)}.\n"

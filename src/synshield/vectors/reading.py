@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from filelock import FileLock
 from tqdm import tqdm
 
 from synshield.errors import UserError
-from synshield.files import atomic_path, cache_folder, write_text
+from synshield.files import atomic_path, cached_bytes
 from synshield.text.tokens import normal_form
 from synshield.vectors.opening import DAMAGE, checked_digest, damaged, open_text
 
 _CACHE = "vectors-1"  # count up when a file would be read differently
+_OFFSET_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,15 @@ class WordVectors:
 def load_vectors(path: Path, key: str = "embeddings.path") -> WordVectors:
     """Read vectors. Of two equal entries the first wins. Errors name the setting `key`."""
     path = Path(path).expanduser()
-    stem = cache_folder(_CACHE) / checked_digest(path, key)
-    listing, numbers = stem.with_suffix(".json"), stem.with_suffix(".bin")
-    with FileLock(stem.with_suffix(".lock")):
-        if not (listing.exists() and numbers.exists()):
-            read = _npz_entries if path.suffix.lower() == ".npz" else _text_entries
-            _store(read(path, key), listing, numbers)
-    stored = json.loads(listing.read_bytes())
-    shape = (len(stored["words"]), stored["size"])
-    # Copy-on-write: a caller may change its array, and the cache stays as it is.
-    return WordVectors(
-        stored["words"], np.asarray(np.memmap(numbers, stored["dtype"], "c", 0, shape))
-    )
+
+    def write(stream: IO[bytes]) -> None:
+        read = _npz_entries if path.suffix.lower() == ".npz" else _text_entries
+        _store(read(path, key), stream)
+
+    content = cached_bytes(_CACHE, checked_digest(path, key), write)
+    end = int.from_bytes(content[-_OFFSET_BYTES:])
+    words, dtype = json.loads(bytes(content[end:-_OFFSET_BYTES]))
+    return WordVectors(words, np.frombuffer(content[:end], dtype).reshape(len(words), -1))
 
 
 def save_vectors(path: Path, space: WordVectors) -> None:
@@ -61,18 +59,18 @@ def save_vectors(path: Path, space: WordVectors) -> None:
         np.savez(stream, words=np.array(space.words), vectors=space.vectors)
 
 
-def _store(entries: Iterator[tuple[str, np.ndarray]], listing: Path, numbers: Path) -> None:
-    """Stream vectors to disk, so that only the words are ever held in memory."""
+def _store(entries: Iterator[tuple[str, np.ndarray]], stream: IO[bytes]) -> None:
+    """Write the vectors as they come, then the words and where those start."""
     words: dict[str, None] = {}
-    with atomic_path(numbers) as scratch, scratch.open("wb") as stream:
-        for word, vector in tqdm(
-            entries, "Reading vectors", unit=" words", delay=3, leave=False, disable=None
-        ):
-            if word not in words:
-                words[word] = None
-                stream.write(vector.tobytes())
-    stored = {"words": list(words), "size": len(vector), "dtype": vector.dtype.str}
-    write_text(listing, json.dumps(stored))
+    for word, vector in tqdm(
+        entries, "Reading vectors", unit=" words", delay=3, leave=False, disable=None
+    ):
+        if word not in words:
+            words[word] = None
+            stream.write(vector.tobytes())
+    end = stream.tell()
+    stream.write(json.dumps([list(words), vector.dtype.str]).encode())
+    stream.write(end.to_bytes(_OFFSET_BYTES))
 
 
 def _npz_entries(path: Path, key: str) -> Iterator[tuple[str, np.ndarray]]:

@@ -2,18 +2,19 @@
 
 import json
 import logging
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from filelock import FileLock
 
 from synshield.errors import UserError
-from synshield.files import atomic_path, cache_folder, digest, write_text
+from synshield.files import cached_arrays, cached_json, digest
 from synshield.text.tokens import is_single_word, normal_form
 from synshield.vectors.opening import checked_digest, open_text
 from synshield.vectors.reading import load_vectors
@@ -25,6 +26,23 @@ _PATH_KEY = "synonyms.path"
 _CACHE = "synonyms-1"  # count up when the same file would give other synonyms
 _MIN_DEPTH = 32  # neighbours cached per word, so that one search serves a sweep over k
 _ROUNDING = 1e-6  # a word at exactly δ is a synonym, whichever way its distance was rounded
+_TABLES_IN_MEMORY = 4
+
+
+class Neighbours(Mapping[str, list[str]]):
+    """Each word's first k synonyms. It hands out copies, as all users of a table share it."""
+
+    def __init__(self, lists: dict[str, list[str]], k: int) -> None:
+        self._lists, self._k = lists, k
+
+    def __getitem__(self, word: str) -> list[str]:
+        return self._lists[word][: self._k]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lists)
+
+    def __len__(self) -> int:
+        return len(self._lists)
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,18 @@ class _Found(NamedTuple):
     content: str
 
 
+@dataclass(frozen=True)
+class _Source:
+    """A file or a mapping as it is now: two are equal only if they hold the same."""
+
+    version: object
+    origin: Any = field(compare=False)
+    name: str = field(compare=False)
+
+
+_recent_mappings: deque[tuple[object, list[str], list[Any]]] = deque(maxlen=_TABLES_IN_MEMORY)
+
+
 def load_synonyms(
     source: Path | str | Mapping[str, Sequence[str]],
     *,
@@ -62,6 +92,7 @@ def load_synonyms(
     """Return up to k synonyms a word from a mapping, a JSON table or a file of vectors.
 
     Entries that are not single words go before the cut at k, so they never take up a place.
+    Recent tables stay in memory for as long as their source is unchanged.
 
     Args:
         k: None takes all that a table holds.
@@ -70,40 +101,68 @@ def load_synonyms(
     """
     _check_limits(k, delta, keys)
     k = None if k is None else int(k)
-    if not isinstance(source, Mapping):
-        source = Path(source).expanduser()
-    name = str(source) if isinstance(source, Path) else "the synonym table"
-    if isinstance(source, Path) and not _is_table(source):
-        content = checked_digest(source, _PATH_KEY)
+    if isinstance(source, Mapping):
+        current, is_table = _Source(_mapping_version(source), source, "the synonym table"), True
+    else:
+        path = Path(source).expanduser()
+        current, is_table = (
+            _Source(checked_digest(path, _PATH_KEY), path, str(path)),
+            _is_table(path),
+        )
+    name = current.name
+    if is_table and delta is not None:
+        raise UserError(
+            f"{keys[1]}={delta} needs distances, and {name} is a table, which has none. "
+            f"Leave {keys[1]} unset, or give {_PATH_KEY} a file of vectors."
+        )
+    if not is_table:
         if k is None:
             raise UserError(
                 f"{name} holds vectors, so there is no list of synonyms to take whole. "
                 f"Set {keys[0]} to a number, or give {_PATH_KEY} a JSON table."
             )
         delta = DEFAULT_DELTA if delta is None else float(delta)
-        found = _from_vectors(source, content, k, delta)
-    elif delta is not None:
-        raise UserError(
-            f"{keys[1]}={delta} needs distances, and {name} is a table, which has none. "
-            f"Leave {keys[1]} unset, or give {_PATH_KEY} a file of vectors."
+
+    table, content = _table(current, k, delta)
+    if table.left_out:
+        _warn_once(content, f"Entries of {name} left out as not single words: {table.left_out:,}.")
+    if k is not None and k > table.k:
+        within = "" if delta is None else f" within {keys[1]}={delta}"
+        message = f"{keys[0]}={k}, but the most that {name} gives a word{within} is {table.k}."
+        _warn_once(content, message)
+    return table
+
+
+def _mapping_version(mapping: Mapping[str, Sequence[str]]) -> object:
+    """Return a token that stays the same while the entries do. Comparing is faster than hashing."""
+    words, lists = list(mapping), list(mapping.values())
+    for version, known_words, known_lists in list(_recent_mappings):
+        with suppress(ValueError):  # arrays do not compare, and are refused on reading
+            if words == known_words and lists == known_lists:
+                return version
+    version = object()
+    copies = [listed[:] if type(listed) in (list, tuple) else object() for listed in lists]
+    _recent_mappings.append((version, words, copies))
+    return version
+
+
+@lru_cache(_TABLES_IN_MEMORY)
+def _table(source: _Source, k: int | None, delta: float | None) -> tuple[SynonymTable, str]:
+    """Return the table, and a digest of all that its source holds."""
+    if k is not None and delta is not None:
+        lists, left_out, content = _from_vectors(source.origin, str(source.version), k, delta)
+    elif isinstance(source.origin, Path):
+        lists, left_out, content = cached_json(
+            _CACHE,
+            str(source.version),
+            lambda: _clean_table(_read_table(source.origin), source.name),
         )
     else:
-        found = _from_table(source, name)
-
-    neighbours = found.neighbours
-    held = max(map(len, neighbours.values()), default=0)
-    if found.left_out:
-        message = f"Entries of {name} left out as not single words: {found.left_out:,}."
-        _warn_once(found.content, message)
-    if k is not None and k > held:
-        within = "" if delta is None else f" within {keys[1]}={delta}"
-        message = f"{keys[0]}={k}, but the most that {name} gives a word{within} is {held}."
-        _warn_once(found.content, message)
-    elif k is not None and k < held:
-        for synonyms in neighbours.values():
-            del synonyms[k:]
-        held = k
-    return SynonymTable(neighbours, held, delta, digest(found.content, held, delta), found.left_out)
+        lists, left_out, content = _clean_table(source.origin.items(), source.name)
+    held = max(map(len, lists.values()), default=0)
+    held = min(held, k or held)
+    fingerprint = digest(content, held, delta)
+    return SynonymTable(Neighbours(lists, held), held, delta, fingerprint, left_out), content
 
 
 def _check_limits(k: Any, delta: Any, keys: tuple[str, str]) -> None:
@@ -124,17 +183,6 @@ def _is_table(path: Path) -> bool:
 @cache
 def _warn_once(content: str, message: str) -> None:
     log.warning(message)
-
-
-def _from_table(source: Path | Mapping[str, Sequence[str]], name: str) -> _Found:
-    if not isinstance(source, Path):
-        return _clean_table(source.items(), name)
-    cached = cache_folder(_CACHE) / f"{checked_digest(source, _PATH_KEY)}.json"
-    if cached.exists():
-        return _Found(*json.loads(cached.read_bytes()))
-    found = _clean_table(_read_table(source), name)
-    write_text(cached, json.dumps(found, separators=(",", ":")))
-    return found
 
 
 def _read_table(path: Path) -> Iterable[tuple[str, Any]]:
@@ -197,31 +245,25 @@ def _clean_table(pairs: Iterable[tuple[Any, Any]], name: str) -> _Found:
 
 def _from_vectors(path: Path, content: str, k: int, delta: float) -> _Found:
     depth = max(_MIN_DEPTH, 1 << (k - 1).bit_length())
-    cached = cache_folder(_CACHE) / f"{content}-{depth}.npz"
-    with FileLock(cached.with_suffix(".lock")):
-        if not cached.exists():
-            _search(path, depth, cached)
-    with np.load(cached) as arrays:
-        words = np.array(arrays["words"].tobytes().decode().split("\n"), dtype=object)
-        counts = (arrays["distances"][:, :k] <= delta + _ROUNDING).sum(axis=1)
-        nearest, left_out = arrays["nearest"], int(arrays["left_out"])
+    arrays = cached_arrays(_CACHE, f"{content}-{depth}", lambda: _search(path, depth))
+    words = np.array(arrays["words"].tobytes().decode().split("\n"), dtype=object)
+    counts = (arrays["distances"][:, :k] <= delta + _ROUNDING).sum(axis=1)
+    nearest, left_out = arrays["nearest"], int(arrays["left_out"])
     rows = counts.nonzero()[0]
     lists = zip(words[rows], words[nearest[rows, :k]].tolist(), counts[rows].tolist(), strict=True)
     return _Found({word: listed[:count] for word, listed, count in lists}, left_out, content)
 
 
-def _search(path: Path, depth: int, cached: Path) -> None:
+def _search(path: Path, depth: int) -> dict[str, Any]:
     from synshield.vectors.neighbours import nearest_neighbours, searchable_words, unit_vectors
 
     space = load_vectors(path, _PATH_KEY)
     rows = searchable_words(space, _PATH_KEY)
     log.info("Finding the neighbours of %s words in %s. This is done once.", f"{len(rows):,}", path)
     nearest, distances = nearest_neighbours(unit_vectors(space.vectors[list(rows.values())]), depth)
-    with atomic_path(cached) as scratch, scratch.open("wb") as stream:
-        np.savez(
-            stream,
-            words=np.frombuffer("\n".join(rows).encode(), dtype=np.uint8),
-            nearest=nearest.int().numpy(),
-            distances=distances.numpy(),
-            left_out=sum(not is_single_word(word) for word in space.index),
-        )
+    return {
+        "words": np.frombuffer("\n".join(rows).encode(), dtype=np.uint8),
+        "nearest": nearest.int().numpy(),
+        "distances": distances.numpy(),
+        "left_out": sum(not is_single_word(word) for word in space.index),
+    }
