@@ -15,7 +15,7 @@ from epochs import timed_training
 from jobs import job_and_model, sample_of
 
 from synshield.defenses.defense import Defense
-from synshield.memory import reusing_memory
+from synshield.memory import keep_freed_memory
 from synshield.models.classifier import Classifier
 from synshield.models.cnn import WordCNN
 from synshield.models.lstm import WordLSTM
@@ -94,7 +94,8 @@ def main() -> None:
     chunks = length_buckets(corpus.lengths, model.tokens_per_search)
     spaces = [job.threat.space(corpus.batch(chunk)) for chunk in chunks]
     spaces = [space for space in spaces if space.allowed.any()]
-    with model.evaluating(), reusing_memory():
+    keep_freed_memory()
+    with model.evaluating():
         seconds, _ = timed(lambda: one_round(model, spaces))
     queries = sum(int(space.allowed.sum()) for space in spaces)
     paths = {f"{queries:,} swaps": (seconds, sum(round_limit(model, s, peaks) for s in spaces))}

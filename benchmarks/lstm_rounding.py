@@ -22,7 +22,7 @@ def main() -> None:
         fast = scorer.score_edits(torch.arange(len(space)), space.unchanged(), edits)
         errors = (fast - scorer.plain_logits(edits.base, edits.applied(space.unchanged()))).abs()
     print(
-        f"{len(errors):,} swaps in {scorer.screen.dtype}: logits differ by {errors.mean():.4f} "
+        f"{len(errors):,} swaps in {scorer.reader.dtype}: logits differ by {errors.mean():.4f} "
         f"on average and {errors.max():.4f} at most; the tolerance is {scorer.tolerance}."
     )
 

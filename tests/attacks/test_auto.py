@@ -6,6 +6,7 @@ from synshield.attacks.auto import Auto
 from synshield.attacks.beam import BeamSearch
 from synshield.attacks.enumeration import Enumeration, count_rewrites, list_rewrites
 from synshield.evaluation.evaluator import Evaluator
+from synshield.evaluation.gate import shortfall
 from synshield.models.function import FunctionClassifier
 from synshield.text.tokens import apply_swaps
 from synshield.threat.model import ThreatModel
@@ -61,7 +62,7 @@ def test_a_limit_leaves_an_honest_bracket(attack, limit):
     assert results.having("survived")
     if isinstance(attack, Auto):
         assert all(verdict.cut_short for verdict in results.having("survived"))
-        assert results.shortfall(results.attacked_accuracy).startswith("Inconclusive")
+        assert shortfall(results, results.attacked_accuracy).startswith("Inconclusive")
 
 
 def test_beam_search_trades_a_greedy_swap_for_a_better_pair():

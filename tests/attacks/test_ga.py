@@ -2,9 +2,9 @@ import torch
 from oracles import unbreakable_oracle
 from toys import random_choices
 
+from synshield.attacks.cache import QueryCache
 from synshield.attacks.ga import GA
-from synshield.attacks.memo import Memo
-from synshield.attacks.randomness import Dice
+from synshield.attacks.randomness import RandomKeys
 
 
 def test_a_mutation_gives_one_unchanged_word_its_best_synonym_if_that_helps():
@@ -13,9 +13,9 @@ def test_a_mutation_gives_one_unchanged_word_its_best_synonym_if_that_helps():
     wanted = oracle.allowed[rows] & (choices == 0)[..., None]
     before, best = oracle.score(rows, choices), oracle.score_swaps(rows, choices, wanted).amax(2)
 
-    memo, dice = Memo(oracle, rows.unique()), Dice(torch.tensor(0)).several(len(rows))
+    cache, keys = QueryCache(oracle, rows.unique()), RandomKeys(torch.tensor(0)).split(len(rows))
     times = (choices != 0).short()
-    mutants, _, losses = GA(tries=20).mutated(memo, rows, choices.clone(), times, dice)
+    mutants, _, losses = GA(tries=20).mutated(cache, rows, choices.clone(), times, keys)
     moved = mutants != choices
     assert torch.equal(moved.sum(1), (best.amax(1) > before + 1e-4).long())
     assert moved.any()

@@ -7,7 +7,7 @@ from synshield.attacks import population
 from synshield.attacks.ga import GA
 from synshield.attacks.iga import IGA
 from synshield.attacks.pso import PSO
-from synshield.attacks.randomness import Dice
+from synshield.attacks.randomness import RandomKeys
 from synshield.errors import UserError
 from synshield.models.scorer import log_odds_against
 
@@ -28,7 +28,7 @@ def test_questions_are_legal_new_and_about_open_texts(search):
     search().search(oracle)
     asked = [(row, choices) for row, choices, _ in oracle.asked]
     assert {row for row, _ in asked} == set(oracle.open_rows().tolist())
-    assert len(set(asked)) > 0.98 * len(asked)  # a slot of the memo is taken over now and then
+    assert len(set(asked)) > 0.98 * len(asked)  # a slot of the cache is taken over now and then
     for row, choices in asked:
         swaps = [(position, option) for position, option in enumerate(choices) if option]
         assert len(swaps) <= oracle.space.budget[row]
@@ -58,7 +58,7 @@ def test_the_seed_steers_the_search_and_the_grouping_does_not(search, monkeypatc
 def test_trimming_undoes_just_enough_swaps_and_favours_none():
     choices = torch.tensor([[1, 0, 2, 3, 0, 1]]).repeat(3000, 1)
     budget = torch.tensor([1, 4, 5]).repeat(1000)
-    trimmed = population.within_budget(choices, budget, Dice(torch.tensor(0)).several(3000))
+    trimmed = population.within_budget(choices, budget, RandomKeys(torch.tensor(0)).split(3000))
     assert torch.equal((trimmed != 0).sum(1), budget.clamp(max=4))
     assert ((trimmed == choices) | (trimmed == 0)).all()
     kept = (trimmed[budget == 1] != 0).float().mean(0)

@@ -1,9 +1,9 @@
 import torch
 from oracles import unbreakable_oracle
 
-from synshield.attacks.memo import Memo
+from synshield.attacks.cache import QueryCache
 from synshield.attacks.pso import mutations
-from synshield.attacks.randomness import Dice
+from synshield.attacks.randomness import RandomKeys
 
 
 def test_words_are_mutated_in_proportion_to_the_fall_in_probability():
@@ -21,8 +21,8 @@ def test_words_are_mutated_in_proportion_to_the_fall_in_probability():
     assert stuck.any()
     fall[stuck] = allowed.any(2)[stuck].double()
 
-    dice = Dice(rows).several(4000)
-    mutants, losses = mutations(Memo(oracle, rows), rows, unchanged, start, dice)
+    keys = RandomKeys(rows).split(4000)
+    mutants, losses = mutations(QueryCache(oracle, rows), rows, unchanged, start, keys)
     shares = (mutants != 0).double().mean(1)
     torch.testing.assert_close(shares, fall / fall.sum(1, keepdim=True), atol=0.03, rtol=0)
     torch.testing.assert_close(losses[:, 0], oracle.score(rows, mutants[:, 0]))

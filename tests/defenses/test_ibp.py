@@ -10,7 +10,7 @@ from synshield.defenses.ibp import IBP, ibp_losses
 from synshield.defenses.text_noise import with_words_dropped
 from synshield.errors import UserError
 from synshield.models.classifier import TrainingWords
-from synshield.models.word.initial_vectors import reduced, smoothed, starting_vectors
+from synshield.models.word.init import initial_vectors, reduced, smoothed
 from synshield.text.batch import Corpus
 from synshield.vectors.reading import WordVectors
 
@@ -94,15 +94,15 @@ def test_synonyms_start_together_and_rare_words_small():
     counts = {"w1": 90, "w2": 90, "lone": 90, "rare": 10}
     swaps = {"w1": ["w2", "unseen"]}
     training = TrainingWords(counts, {}, lambda word: swaps.get(word, []), pretrained, 50, 10)
-    vectors = starting_vectors(words, training, 8)
+    vectors = initial_vectors(words, training, 8)
     centred = torch.from_numpy(pretrained.vectors - pretrained.vectors.mean(0))
     torch.testing.assert_close(vectors[2:4], centred[2:4] * torch.tensor([[0.9], [0.5]]))
     torch.testing.assert_close(vectors[[1, 4]], vectors[[0, 0]])
-    plain = starting_vectors(words, TrainingWords(counts, vectors=pretrained), 8)
+    plain = initial_vectors(words, TrainingWords(counts, vectors=pretrained), 8)
     assert np.array_equal(plain, pretrained.vectors)
-    assert starting_vectors(words, training, 6).isfinite().all()  # fewer words than dimensions
+    assert initial_vectors(words, training, 6).isfinite().all()  # fewer words than dimensions
     with pytest.raises(UserError, match=r"model\.embedding_size=8"):
-        starting_vectors(words, training, 9)
+        initial_vectors(words, training, 9)
 
 
 def test_reducing_keeps_the_directions_that_vary_most():

@@ -10,6 +10,7 @@ from synshield.attacks.gsa import GSA
 from synshield.data.source import Examples
 from synshield.errors import SoundnessError
 from synshield.evaluation.evaluator import Evaluator
+from synshield.evaluation.gate import shortfall
 from synshield.evaluation.noise import with_random_words
 from synshield.evaluation.results import wilson_interval
 from synshield.evaluation.transfer import transfer
@@ -164,7 +165,7 @@ class TestWarnings:
         results = run(model, Auto(), examples=self_labelled(model, toy_texts()))
         assert "output is random" in results.warnings[0]
         assert results.certified_accuracy == 0
-        assert results.shortfall(0.5).startswith("Inconclusive")
+        assert shortfall(results, 0.5).startswith("Inconclusive")
 
     @pytest.mark.parametrize(("factor", "finding"), [(0, "zero"), (-1, "do not predict")])
     def test_useless_gradients(self, monkeypatch, factor, finding):

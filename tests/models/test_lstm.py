@@ -134,7 +134,7 @@ def test_edits_share_the_steps_before_them(kind):
     model = toy(kind)
     space = space_of(model, [" ".join(["w5"] * 200)], ThreatModel({"w5": ["w6", "w7"]}))
     scorer = model.scorer(space)
-    with mock.patch.object(scorer.screen, "read", wraps=scorer.screen.read) as read:
+    with mock.patch.object(scorer.reader, "read", wraps=scorer.reader.read) as read:
         scorer.score_edits(torch.arange(1), space.unchanged(), Edits.where(space.allowed))
     steps = sum(call.args[1].numel() for call in read.call_args_list)
     # Half of the plain steps, and some more because strides are whole.
@@ -165,14 +165,14 @@ def test_bfloat16_keeps_within_its_tolerance(kind):
     edits, scorer = random_edits(space, rows, generator), model.scorer(space)
     plain = scorer.plain_logits(rows[edits.base], edits.applied(choices))
     error = (scorer.score_edits(rows, choices, edits) - plain).abs().max()
-    assert scorer.screen.dtype == torch.bfloat16
+    assert scorer.reader.dtype == torch.bfloat16
     assert 0 < error < scorer.tolerance / 8
 
 
 @NEEDS_BFLOAT16
 def test_a_model_that_amplifies_rounding_is_scored_in_float32():
     model = toy(WordLSTM, spread=2.0, units=64)
-    assert model.scorer(space_of(model, toy_texts(longest=30))).screen.dtype == torch.float32
+    assert model.scorer(space_of(model, toy_texts(longest=30))).reader.dtype == torch.float32
 
 
 @KINDS

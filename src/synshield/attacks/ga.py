@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
+from synshield.attacks.cache import QueryCache
 from synshield.attacks.genetic import GeneticAttack
-from synshield.attacks.memo import Memo
 from synshield.attacks.oracle import Oracle
-from synshield.attacks.randomness import Dice
+from synshield.attacks.randomness import RandomKeys
 
 
 class GA(GeneticAttack):
@@ -23,15 +23,17 @@ class GA(GeneticAttack):
     ) -> None:
         super().__init__(population, generations, temperature, tries)
 
-    def first_generation(self, memo: Memo, rows: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    def first_generation(
+        self, cache: QueryCache, rows: Tensor, keys: RandomKeys
+    ) -> tuple[Tensor, Tensor]:
         copies = rows.repeat_interleave(self.population)
-        unchanged = memo.oracle.space.unchanged()[copies]
-        own = Dice(dice.several(self.population).keys.flatten())
-        members, _, losses = self.mutated(memo, copies, unchanged, unchanged.short(), own)
+        unchanged = cache.oracle.space.unchanged()[copies]
+        own = RandomKeys(keys.split(self.population).values.flatten())
+        members, _, losses = self.mutated(cache, copies, unchanged, unchanged.short(), own)
         return members.view(len(rows), self.population, -1), losses.view(len(rows), -1)
 
-    def from_second_parent(self, dice: Dice, lengths: Tensor, width: int) -> Tensor:
-        return dice.several(width).uniform() < 0.5
+    def from_second_parent(self, keys: RandomKeys, lengths: Tensor, width: int) -> Tensor:
+        return keys.split(width).uniform() < 0.5
 
     def mutation_weights(self, oracle: Oracle, rows: Tensor, times: Tensor) -> Tensor:
         return oracle.allowed.sum(2)[rows] * (times == 0)

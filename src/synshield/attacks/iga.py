@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from synshield.attacks.cache import QueryCache
 from synshield.attacks.genetic import GeneticAttack
-from synshield.attacks.memo import Memo
 from synshield.attacks.oracle import Oracle
-from synshield.attacks.randomness import Dice
+from synshield.attacks.randomness import RandomKeys
 from synshield.attacks.ranking import first_best, ranking
 from synshield.errors import checked_count
 
@@ -33,17 +33,19 @@ class IGA(GeneticAttack):
         super().__init__(population, generations, temperature, tries)
         self.swaps_per_word = checked_count("attack.swaps_per_word", swaps_per_word)
 
-    def first_generation(self, memo: Memo, rows: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
-        unchanged, allowed = memo.oracle.space.unchanged()[rows], memo.oracle.allowed[rows]
-        losses, options = first_best(memo.score_swaps(rows, unchanged, allowed))
+    def first_generation(
+        self, cache: QueryCache, rows: Tensor, keys: RandomKeys
+    ) -> tuple[Tensor, Tensor]:
+        unchanged, allowed = cache.oracle.space.unchanged()[rows], cache.oracle.allowed[rows]
+        losses, options = first_best(cache.score_swaps(rows, unchanged, allowed))
         size = min(self.population, int(allowed.any(2).sum(1).max()))
         words = ranking(losses)[:, :size]
         members = unchanged[:, None].repeat(1, size, 1)
         members.scatter_(2, words[..., None], options.gather(1, words)[..., None])
         return members, losses.gather(1, words)
 
-    def from_second_parent(self, dice: Dice, lengths: Tensor, width: int) -> Tensor:
-        cut = (dice.uniform() * lengths[:, None]).long()
+    def from_second_parent(self, keys: RandomKeys, lengths: Tensor, width: int) -> Tensor:
+        cut = (keys.uniform() * lengths[:, None]).long()
         return torch.arange(width, device=cut.device) >= cut[..., None]
 
     def mutation_weights(self, oracle: Oracle, rows: Tensor, times: Tensor) -> Tensor:

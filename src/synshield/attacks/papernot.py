@@ -5,8 +5,8 @@ from torch import Tensor
 
 from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle
-from synshield.attacks.population import text_dice
-from synshield.attacks.randomness import Dice
+from synshield.attacks.population import text_keys
+from synshield.attacks.randomness import RandomKeys
 from synshield.attacks.ranking import first_best
 
 
@@ -18,9 +18,9 @@ class Papernot(Attack):
 
     def search(self, oracle: Oracle) -> None:
         for rows in oracle.open_rows().split(oracle.scorer.rewrites_per_call()):
-            self._search(oracle, rows, text_dice(oracle, rows).fork(self.name))
+            self._search(oracle, rows, text_keys(oracle, rows).fold_in(self.name))
 
-    def _search(self, oracle: Oracle, rows: Tensor, dice: Dice) -> None:
+    def _search(self, oracle: Oracle, rows: Tensor, keys: RandomKeys) -> None:
         table, index = oracle.scorer.word_vectors()
         choices = oracle.space.unchanged()[rows]
         going = torch.arange(len(rows), device=rows.device)
@@ -35,7 +35,7 @@ class Papernot(Attack):
             free = oracle.allowed[rows[going]].any(2) & (choices[going] == 0) & gradient.any(2)
             live = free.any(1).nonzero().squeeze(1)
             going = going[live]
-            position = dice[going, None].fork(swaps).pick(free[live]).squeeze(1)
+            position = keys[going, None].fold_in(swaps).pick(free[live]).squeeze(1)
             vectors = table[index[rows[going], position]]
             signs = gradient[live, position, None].sign()
             agreement = ((vectors - vectors[:, :1]).sign() * signs).sum(2)

@@ -32,35 +32,35 @@ def _hashed(*parts: int | str) -> int:
 
 
 @dataclass(frozen=True)
-class Dice:
-    """A tensor of independent dice. Each always shows the same, so `fork` for every new use."""
+class RandomKeys:
+    """Independent keys. Each always gives the same number, so `fold_in` each new purpose."""
 
-    keys: Tensor
+    values: Tensor
 
     @classmethod
-    def for_texts(cls, texts: Sequence[str], seed: int, device: torch.device) -> Dice:
+    def for_texts(cls, texts: Sequence[str], seed: int, device: torch.device) -> RandomKeys:
         keys = [_hashed(seed, text) for text in texts]
         return cls(torch.tensor(keys, dtype=torch.long, device=device))
 
-    def __getitem__(self, index: Any) -> Dice:
-        return Dice(self.keys[index])
+    def __getitem__(self, index: Any) -> RandomKeys:
+        return RandomKeys(self.values[index])
 
-    def fork(self, *purpose: int | str) -> Dice:
-        return Dice(scrambled(self.keys ^ _hashed(*purpose)))
+    def fold_in(self, *purpose: int | str) -> RandomKeys:
+        return RandomKeys(scrambled(self.values ^ _hashed(*purpose)))
 
-    def several(self, count: int) -> Dice:
-        """Add a last axis of `count` dice. A longer axis starts with the same ones."""
-        steps = torch.arange(1, count + 1, device=self.keys.device) * _STEP
-        return Dice(scrambled(self.keys[..., None] + steps))
+    def split(self, count: int) -> RandomKeys:
+        """Add a last axis of `count` keys. A longer axis starts with the same ones."""
+        steps = torch.arange(1, count + 1, device=self.values.device) * _STEP
+        return RandomKeys(scrambled(self.values[..., None] + steps))
 
     def uniform(self) -> Tensor:
-        """Return a float32 in [0, 1) per die."""
-        return (self.keys & (2**24 - 1)) * 2.0**-24
+        """Return a float32 in [0, 1) per key."""
+        return (self.values & (2**24 - 1)) * 2.0**-24
 
     def pick(self, weights: Tensor) -> Tensor:
         """Return (..., draws) places drawn in proportion to (..., places) weights.
 
-        The dice are (..., draws). Where all weights are 0, the answer is the last place.
+        The keys are (..., draws). Where all weights are 0, the answer is the last place.
         """
         ends = weights.double().cumsum(-1)
         places = torch.searchsorted(ends, self.uniform() * ends[..., -1:], right=True)

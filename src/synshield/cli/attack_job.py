@@ -12,6 +12,7 @@ from synshield.cli.record import job_record, write_result
 from synshield.cli.victims import load_victim
 from synshield.errors import GateError, UserError
 from synshield.evaluation.evaluator import Evaluator, check_limits
+from synshield.evaluation.gate import shortfall
 from synshield.presets import build
 
 log = logging.getLogger(__name__)
@@ -36,8 +37,8 @@ def run(job: Job) -> dict[str, Any]:
     axes = " ".join(f"{axis}={value}" for axis, value in metrics["axes"].items() if value)
     show_results(f"{axes}, {results.n:,} texts", results)
     log.info("Results are in %s", job.folder)
-    if gate is not None and (shortfall := results.shortfall(gate)):
-        raise GateError(f"fail_under={gate}: {shortfall}")
+    if gate is not None and (reason := shortfall(results, gate)):
+        raise GateError(f"fail_under={gate}: {reason}")
     return metrics
 
 

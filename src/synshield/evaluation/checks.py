@@ -22,6 +22,7 @@ def evaluation_warnings(
     model: Classifier, threat: ThreatModel, attack: Attack, results: Results
 ) -> list[str]:
     findings = [
+        *model.findings(),
         _random_output(model, results),
         _useless_gradients(model, threat, results)
         if attack.needs_gradients or attack.proves

@@ -18,7 +18,6 @@ from synshield.data.source import Examples
 from synshield.errors import UserError, checked_count
 from synshield.evaluation.checks import evaluation_warnings
 from synshield.evaluation.results import Results
-from synshield.memory import reusing_memory
 from synshield.models.classifier import Classifier
 from synshield.records.verdicts import Verdict
 from synshield.text.batch import Corpus, length_buckets
@@ -92,7 +91,7 @@ class Evaluator:
         chunks = [chunk for chunk in buckets if not done.issuperset(chunk.tolist())][shard::shards]
         words_left = sum(int(corpus.lengths[chunk].sum()) for chunk in chunks)
         texts, hidden = sum(map(len, chunks)), not self.progress or None
-        with reusing_memory(), tqdm(total=texts, unit="text", leave=False, disable=hidden) as bar:
+        with tqdm(total=texts, unit="text", leave=False, disable=hidden) as bar:
             for chunk in chunks:
                 words, now = int(corpus.lengths[chunk].sum()), time.monotonic()
                 share = now + (deadline - now) * (words + 1) / (words_left + 1)

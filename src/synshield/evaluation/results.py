@@ -154,17 +154,3 @@ class Results:
             "warnings": self.warnings,
             "threat": self.threat,
         }
-
-    def shortfall(self, fail_under: float) -> str | None:
-        """Say why this result does not pass a gate on accuracy under attack, or return None."""
-        if self.attacked_accuracy < fail_under:
-            return f"Accuracy under attack is {self.attacked_accuracy:.1%}, below {fail_under:.1%}."
-        doubtful = sum(e.cut_short or e.unconfirmed for e in self.having("survived"))
-        settled = (len(self.having("certified", "survived")) - doubtful) / self.n
-        if settled < fail_under:
-            return (
-                f"Inconclusive: {doubtful:,} texts were cut short by a limit or flipped only now "
-                f"and then, and without them accuracy under attack is {settled:.1%}, below "
-                f"{fail_under:.1%}. Raise max_queries or max_seconds."
-            )
-        return None

@@ -2,8 +2,11 @@
 
 import importlib.util
 import pickle
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -12,6 +15,10 @@ from synshield.files import atomic_path
 from synshield.models.classifier import Classifier
 
 FORMAT = 1
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, pickle.UnpicklingError),
+    *(RuntimeError, OSError, EOFError, LookupError, TypeError, ValueError),
+)
 
 
 def save_checkpoint(model: Classifier, path: Path) -> None:
@@ -35,16 +42,9 @@ def load_checkpoint(path: Path | str) -> Classifier:
             "Give the path that a run's metrics.json lists under 'checkpoint'."
         )
     try:
-        contents = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        contents = load_tensors(path)
         version, kind = contents["format"], contents["kind"]
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        OSError,
-        EOFError,
-        LookupError,
-        TypeError,
-    ) as error:
+    except DAMAGE as error:
         raise UserError(
             f"{path} is not a whole synshield checkpoint. Copy it again, or use victim=hf or "
             "victim=function for a model trained elsewhere."
@@ -55,6 +55,14 @@ def load_checkpoint(path: Path | str) -> Classifier:
     model.load_state_dict(contents["weights"])
     model.origin = contents["origin"]
     return model.eval()
+
+
+def load_tensors(path: Path) -> Any:
+    """Read what `torch.save` wrote, running no code from it. Damage raises one of `DAMAGE`."""
+    with zipfile.ZipFile(path) as archive:
+        if name := archive.testzip():  # torch does not look at the checksums
+            raise zipfile.BadZipFile(f"The checksum of {name} is wrong.")
+    return torch.load(path, map_location="cpu", weights_only=True)
 
 
 def _kind(model_class: type) -> str:

@@ -103,6 +103,10 @@ class Classifier(nn.Module):
         """Return the clean logits and `margin_bounds`. Override where the two can share work."""
         return self(space.batch), self.margin_bounds(space, labels, scale)
 
+    def findings(self) -> list[str]:
+        """Return warnings about this model for `result.warnings`. Asked after each evaluation."""
+        return []
+
     def read(self, texts: Sequence[str]) -> Corpus:
         return Corpus.read(texts).limited(self.word_limits(texts))
 

@@ -30,6 +30,7 @@ class Verdict:
     decided_by: str | None = None
     cut_short: bool = False  # a time or query limit ended its search
     unconfirmed: bool = False  # a flip was found, and the plain model did not repeat it
+    caveats: list[str] = field(default_factory=list)  # see `synshield.evaluation.caveats`
 
     def to_record(self) -> dict[str, Any]:
         return vars(self) | {"swaps": [swap._asdict() for swap in self.swaps]}

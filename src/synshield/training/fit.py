@@ -19,7 +19,6 @@ from synshield.data.module import TextDataModule
 from synshield.data.source import DataSource, Examples
 from synshield.defenses.defense import Defense
 from synshield.errors import UserError
-from synshield.memory import reusing_memory
 from synshield.models.classifier import Classifier
 from synshield.models.products import has_fast_bfloat16
 from synshield.training.module import DefendedClassifier, Optimization
@@ -95,7 +94,7 @@ class Training:
         validation, rounds = source.split("validation"), itertools.count()
 
         def fit(examples: Examples, strategy: Defense) -> Classifier:
-            with warnings.catch_warnings(), reusing_memory():
+            with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", f"(?s).*({NEEDLESS_ADVICE})")
                 return self._fit(examples, validation, strategy, next(rounds))
 

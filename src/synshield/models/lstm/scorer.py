@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from synshield.models.lstm.shared_prefixes import Screen
+from synshield.models.lstm.shared_prefixes import PrefixReader
 from synshield.models.lstm.threads import on_own_cores
 from synshield.models.products import has_fast_bfloat16
 from synshield.models.word.scorer import WordScorer
@@ -43,16 +43,16 @@ class LSTMScorer(WordScorer):
         self.tolerance = BFLOAT16_TOLERANCE if self._may_round else FLOAT32_TOLERANCE
 
     @cached_property
-    def screen(self) -> Screen:
+    def reader(self) -> PrefixReader:
         """Made when first needed: adversarial training asks only for gradients."""
         if self._may_round:
-            rounded = Screen(self.model, self.option_ids, torch.bfloat16)
+            rounded = PrefixReader(self.model, self.option_ids, torch.bfloat16)
             rows = self.space.batch.lengths.argsort()[-TRIAL_TEXTS:]
             unchanged = self.space.unchanged()[rows]
             error = rounded.logits(self.ids(rows, unchanged)) - self.plain_logits(rows, unchanged)
             if error.abs().max() < self.tolerance / 8:
                 return rounded
-        return Screen(self.model, self.option_ids, torch.float32)
+        return PrefixReader(self.model, self.option_ids, torch.float32)
 
     def logits(self, rows: Tensor, choices: Tensor) -> Tensor:
         return self._in_blocks(rows, choices.__getitem__, tabled=False)
@@ -71,10 +71,10 @@ class LSTMScorer(WordScorer):
     def _in_blocks(
         self, rows: Tensor, choices_of: Callable[[slice], Tensor], *, tabled: bool
     ) -> Tensor:
-        screen = self.screen
+        reader = self.reader
 
         def score(part: slice) -> Tensor:
-            return screen.logits(self.ids(rows[part], choices_of(part)), tabled=tabled)
+            return reader.logits(self.ids(rows[part], choices_of(part)), tabled=tabled)
 
         if not rows.is_cpu:
             size = 64 * self.rewrites_per_call()

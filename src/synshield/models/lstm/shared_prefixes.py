@@ -26,7 +26,7 @@ WIDTH_GRANULE = 32  # one-hot inputs are padded to a multiple of this
 State = tuple[Tensor, Tensor]  # hidden and cell, (layers, N, H) each
 
 
-class Screen:
+class PrefixReader:
     """A model's weights in one precision, for rewrites made of the embedding rows in `ids`."""
 
     @torch.no_grad()

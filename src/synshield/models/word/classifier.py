@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from synshield.models.classifier import Classifier, TrainingWords
 from synshield.models.word.ids import distinct, rewritten_ids, with_probes
-from synshield.models.word.initial_vectors import starting_vectors
+from synshield.models.word.init import initial_vectors
 from synshield.models.word.scorer import WordScorer
 from synshield.models.word.vocabulary import FIRST_WORD, PADDING, Vocabulary, choose_vocabulary
 from synshield.text.batch import TextBatch
@@ -52,7 +52,7 @@ class WordClassifier(Classifier):
     @torch.no_grad()
     def adapt(self, words: TrainingWords) -> None:
         self._use(choose_vocabulary(words, self.vocabulary_size))
-        vectors = starting_vectors(self.vocabulary.words, words, self.embedding_size)
+        vectors = initial_vectors(self.vocabulary.words, words, self.embedding_size)
         self.embedding.weight[FIRST_WORD:] = vectors
 
     def settings(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A memory in front of the oracle, for searches that keep coming back to the same rewrites."""
+"""A cache in front of the oracle, for searches that keep coming back to the same rewrites."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from synshield.threat.space import Edits
 SLOTS = 2**14
 
 
-class Memo:
+class QueryCache:
     """Scores rewrites of the texts at ascending `rows`, and asks the oracle only about new ones.
 
     A rewrite's hash is a sum over its swaps, so an edit's hash costs the same in any text. Each

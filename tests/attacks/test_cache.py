@@ -3,31 +3,31 @@ import torch
 from oracles import unbreakable_oracle
 from toys import random_choices
 
-from synshield.attacks import memo as memo_module
-from synshield.attacks.memo import Memo
+from synshield.attacks import cache as cache_module
+from synshield.attacks.cache import QueryCache
 
 
 @pytest.mark.parametrize("slots", [2, 2**14])
 def test_answers_equal_the_oracles_even_when_slots_are_taken_over(slots, monkeypatch):
-    monkeypatch.setattr(memo_module, "SLOTS", slots)
+    monkeypatch.setattr(cache_module, "SLOTS", slots)
     oracle, generator = unbreakable_oracle(), torch.Generator().manual_seed(0)
-    memo = Memo(oracle, torch.arange(len(oracle.space)))
+    cache = QueryCache(oracle, torch.arange(len(oracle.space)))
     for _ in range(4):
         rows, choices = random_choices(oracle.space, generator, copies=6)
         wanted = oracle.allowed[rows]
-        torch.testing.assert_close(memo.score(rows, choices), oracle.score(rows, choices))
+        torch.testing.assert_close(cache.score(rows, choices), oracle.score(rows, choices))
         torch.testing.assert_close(
-            memo.score_swaps(rows, choices, wanted), oracle.score_swaps(rows, choices, wanted)
+            cache.score_swaps(rows, choices, wanted), oracle.score_swaps(rows, choices, wanted)
         )
 
 
 def test_a_rewrite_is_paid_for_once_however_it_is_asked():
     oracle = unbreakable_oracle()
     rows = oracle.open_rows()
-    memo, twice = Memo(oracle, rows), rows.repeat_interleave(2)
-    memo.score_swaps(twice, oracle.space.unchanged()[twice], oracle.allowed[twice])
+    cache, twice = QueryCache(oracle, rows), rows.repeat_interleave(2)
+    cache.score_swaps(twice, oracle.space.unchanged()[twice], oracle.allowed[twice])
     assert torch.equal(oracle.queries, oracle.allowed.sum((1, 2)))
 
     texts, rewrites, _ = zip(*oracle.asked, strict=True)
-    memo.score(torch.tensor(texts), torch.tensor(rewrites))
+    cache.score(torch.tensor(texts), torch.tensor(rewrites))
     assert len(oracle.asked) == len(texts)

@@ -19,7 +19,7 @@ REDUCED_SPREAD = 0.3  # about GloVe's
 COMMON_WORDS = 8_000
 
 
-def starting_vectors(words: Sequence[str], training: TrainingWords, size: int) -> Tensor:
+def initial_vectors(words: Sequence[str], training: TrainingWords, size: int) -> Tensor:
     """Return (words, size) vectors for a vocabulary that lists its most frequent words first."""
     pretrained = training.vectors
     given = size if pretrained is None else pretrained.vectors.shape[1]
