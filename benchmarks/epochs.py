@@ -69,10 +69,8 @@ def main() -> None:
     normal = configured("normal", args.overrides)
 
     def epoch_seconds(job: Job, defense: Defense) -> float:
-        if defense.uses_synonyms:
-            defense.prepare(job.threat, 0)
         training, stopwatch = timed_training(job, args.epochs)
-        training.run(normal.source, defense)
+        training.run(normal.source, defense, job.threat if defense.uses_synonyms else None)
         return min(stopwatch.epochs)
 
     baselines = {shape(normal): epoch_seconds(normal, Defense())}

@@ -7,7 +7,7 @@ from hydra import compose, initialize_config_dir
 
 from synshield.attacks.attack import Attack
 from synshield.cli.arguments import quoted
-from synshield.cli.config import plain
+from synshield.cli.config import plain, tuned
 from synshield.cli.job import Job
 from synshield.cli.victims import load_victim
 from synshield.data.source import Examples
@@ -19,7 +19,7 @@ def composed_job(command: str, overrides: list[str], folder: Path) -> Job:
     overrides = [quoted(override, sweep=False) for override in overrides]
     with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
         choices = compose(command, overrides, return_hydra_config=True).hydra.runtime.choices
-        settings = plain(compose(command, overrides))
+        settings = plain(tuned(compose(command, overrides)))
     explicit = [override.partition("=")[0].lstrip("+~") for override in overrides]
     return Job(settings, dict(choices), explicit, folder)
 

@@ -7,7 +7,7 @@ defaults:
   - model: cnn
   - defense: normal
   - logger: csv
-  # Tuned training settings: for the model, for the defense, then for the two together.
+  # Your own training settings, by file name. They win over the built-in recipes.
   - optional recipe/model: ${model}
   - optional recipe/defense: ${defense}
   - optional recipe/pair: ${model}_${defense}
@@ -26,17 +26,18 @@ seed: 0
 split: test  # or validation, for choosing settings
 store: store  # the folder where trained models and attack results are kept
 
+# Here and in the groups, ${recipe:X} is the value that recipes.yaml gives the key, or else X.
 optimizer:
-  batch_size: 64  # per process
-  lr: 1e-3
-  embedding_lr: null  # null is lr
-  weight_decay: 0.0
-  warmup: 0.0  # share of training over which the rate rises from 0
-  decay: 1.0  # share of training, at the end, over which it falls to 0
+  batch_size: ${recipe:64}  # per process
+  lr: ${recipe:1e-3}
+  embedding_lr: ${recipe:null}  # null is lr
+  weight_decay: ${recipe:0.0}
+  warmup: ${recipe:0.0}  # share of training over which the rate rises from 0
+  decay: ${recipe:1.0}  # share of training, at the end, over which it falls to 0
 
 # Arguments of Lightning's Trainer. Add any other as +trainer.NAME=VALUE.
 trainer:
-  max_epochs: 2
+  max_epochs: ${recipe:2}
   accelerator: auto  # or cpu, gpu
   devices: 1  # GPUs, or CPU processes, on each node
   num_nodes: 1

@@ -4,7 +4,7 @@ alpha: 0.5  # weight of the clean loss
 lam: 0.5  # weight of the pairing term
 norm: mse  # or l2, the unsquared distance
 k: null  # candidates per word in training; null is threat.candidates, and the paper takes 20
-steps: 3  # FGPM gradients per batch, between which the swap budget is shared
-smoothing: 0  # rounds of averaging each starting word vector with those of its synonyms
+steps: ${recipe:1}  # FGPM gradients per batch, between which the swap budget is shared
+smoothing: ${recipe:1}  # rounds of averaging each starting word vector with those of its synonyms
 rare_count: 0  # before that, a word seen n times has its vector scaled by n / (n + rare_count)
-word_dropout: 0.0  # share of words deleted from each training batch
+word_dropout: ${recipe:0.2}  # share of words deleted from each training batch

@@ -1,6 +1,6 @@
 # @package _global_
 # Clean and certified accuracy of the Bi-LSTM on the whole AG's News test set.
-# Its settings are in recipe/pair/bilstm_ibp.yaml. The attack puts the certificates to the test.
+# Its settings are in recipes.yaml. The attack puts the certificates to the test.
 defaults:
   - override /dataset: ag_news
   - override /model: bilstm

@@ -1,6 +1,6 @@
 # @package _global_
 # Clean and certified accuracy of the CNN on the whole AG's News test set.
-# Its settings are in recipe/pair/cnn_ibp.yaml.
+# Its settings are in recipes.yaml.
 defaults:
   - override /dataset: ag_news
   - override /model: cnn

@@ -1,6 +1,6 @@
 # @package _global_
 # Clean and certified accuracy of the CNN on the whole IMDB test set, under the rules of Jia et al.
-# Give their table as synonyms.path. The settings are in recipe/pair/cnn_ibp_on/imdb.yaml.
+# Give their table as synonyms.path. The settings are in recipes.yaml.
 defaults:
   - override /threat: jia2019
   - override /dataset: imdb

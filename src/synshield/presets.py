@@ -8,7 +8,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, Self, get_type_hints
 
 from omegaconf import OmegaConf
 
@@ -17,6 +17,24 @@ from synshield.errors import UserError
 _PACKAGED = Path(__file__).parent / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "conf"
 _DIRECTIVES = ("_target_", "_args_", "_partial_", "_recursive_", "_convert_")  # as in Hydra
+_OPEN = re.compile(r"\$\{recipe:(.*)\}")
+
+
+class RecordsArguments:
+    """Remembers what its constructor was given, so that a recipe can fill in the rest."""
+
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        instance = super().__new__(cls)
+        vars(instance)["_arguments"] = positional, named
+        return instance
+
+
+def given_arguments(instance: RecordsArguments) -> dict[str, Any]:
+    positional, named = instance._arguments
+    names = inspect.signature(instance.__init__).parameters  # type: ignore[misc]
+    return dict(zip(names, positional, strict=False)) | named
 
 
 def choices_of(group: str) -> list[str]:
@@ -25,14 +43,30 @@ def choices_of(group: str) -> list[str]:
 
 def preset(group: str, name: str) -> dict[str, Any]:
     """Return a copy of the built-in config `group=name`, without composing a whole job."""
-    return deepcopy(_preset(group, name))
+    return with_defaults(as_written(group, name))
+
+
+def as_written(group: str, name: str) -> dict[str, Any]:
+    """Return a copy of a built-in config, with the keys that it leaves to a recipe still open."""
+    return deepcopy(_file(group, name))
 
 
 @cache
-def _preset(group: str, name: str) -> dict[str, Any]:
+def _file(group: str, name: str) -> dict[str, Any]:
     if name not in choices_of(group):
         raise UserError(f"{group}={name} is unknown. Choose from {', '.join(choices_of(group))}.")
     return read_config(CONFIG_DIR / group / f"{name}.yaml")
+
+
+def is_open(value: Any) -> bool:
+    return isinstance(value, str) and bool(_OPEN.fullmatch(value))
+
+
+def with_defaults(node: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace each `${recipe:X}` by X."""
+    marked = [f"{key}={_OPEN.split(value)[1]}" for key, value in node.items() if is_open(value)]
+    defaults: Any = OmegaConf.to_container(OmegaConf.from_dotlist(marked)) if marked else {}
+    return {**node, **defaults}
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -81,6 +115,8 @@ def _built(value: Any) -> Any:
 def target_class(node: Mapping[str, Any]) -> Any:
     if "_target_" not in node:
         raise UserError("A config file names no class. Add a line `_target_: module.Class` to it.")
+    if callable(node["_target_"]):
+        return node["_target_"]
     try:
         return _imported(str(node["_target_"]))
     except (ImportError, AttributeError, ValueError) as error:

@@ -11,6 +11,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from synshield.cli import team
+from synshield.cli.config import tuned
 from synshield.cli.ledger import Cell, Ledger
 from synshield.cli.mistakes import explained, mistakes_in_brief
 from synshield.errors import GateError, ImpossibleError
@@ -33,7 +34,7 @@ def _metrics(command: str, config: DictConfig) -> dict[str, Any]:
     from synshield.cli.job import Job
     from synshield.cli.tracking import tracked
 
-    job = Job.from_hydra(config)
+    job = Job.from_hydra(tuned(config, HydraConfig.get().runtime))
     run = importlib.import_module(f"synshield.cli.{command}_job").run
     if command == "fetch":
         return run(job)

@@ -1,12 +1,52 @@
 """Composed configs as plain values, and the keys that the built-in ones hold."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import yaml
-from omegaconf import DictConfig, OmegaConf
+from hydra._internal.hydra import Hydra
+from omegaconf import DictConfig, OmegaConf, read_write
 
 from synshield.presets import CONFIG_DIR
+from synshield.recipes import recipe_values
+
+# Hydra reads some values while it composes, before `tuned` can know the job's classes.
+OmegaConf.register_new_resolver("recipe", lambda default: default, replace=True)
+
+
+def tuned(config: DictConfig, runtime: Any = None) -> DictConfig:
+    """Set the keys that a composed config leaves to the recipes. `runtime` is `hydra.runtime`."""
+    from synshield.cli.code import outside_targets  # slow to import, and `--help` needs none
+
+    written: Any = OmegaConf.to_container(config)
+    if runtime and any(outside_targets(written | {"logger": None, "hydra": None})):
+        # An installed command, unlike a script, looks in neither place by itself.
+        given = [s.path for s in runtime.config_sources if s.provider == "command-line"]
+        sys.path += [path for path in (*given, runtime.cwd) if path not in sys.path]
+    with read_write(config):
+        for section, values in recipe_values(written).items():
+            for key, value in values.items():
+                OmegaConf.update(config, f"{section}.{key}", value, force_add=True)
+    return config
+
+
+@contextmanager
+def shown_as_used() -> Iterator[None]:
+    """Make `--cfg job` show the recipes' values. Hydra has no hook after composition."""
+    show = Hydra.show_cfg
+
+    def show_tuned(hydra: Any, *positional: Any, **named: Any) -> None:
+        sanitized = hydra.get_sanitized_cfg
+        hydra.get_sanitized_cfg = lambda cfg, kind: sanitized(tuned(cfg, cfg.hydra.runtime), kind)
+        show(hydra, *positional, **named)
+
+    Hydra.show_cfg = show_tuned  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        Hydra.show_cfg = show  # type: ignore[method-assign]
 
 
 def plain(node: DictConfig) -> dict[str, Any]:

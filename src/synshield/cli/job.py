@@ -1,7 +1,6 @@
 """One job's settings, checked and turned into the objects that they describe."""
 
 import logging
-import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,6 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from synshield.cli import team
-from synshield.cli.code import outside_targets
 from synshield.cli.config import key_owners, plain
 from synshield.cli.hardware import Hardware, taken_seat
 from synshield.cli.value_types import check_value
@@ -70,10 +68,6 @@ class Job:
             job.sweep_folder = Path(hydra.runtime.cwd, hydra.sweep.dir)
             if "joblib" in hydra.launcher._target_:
                 job.seat, _ = taken_seat(job.sweep_folder / ".cells")
-        if any(outside_targets(job.settings | {"logger": None})):
-            # An installed command, unlike a script, looks in neither place by itself.
-            given = [s.path for s in hydra.runtime.config_sources if s.provider == "command-line"]
-            sys.path += [path for path in (*given, hydra.runtime.cwd) if path not in sys.path]
         return job
 
     def _check_types(self) -> None:

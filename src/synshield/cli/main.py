@@ -12,6 +12,7 @@ from omegaconf import DictConfig
 from synshield.cli import sweep, team
 from synshield.cli.arguments import hydra_arguments, quoted, verbatim
 from synshield.cli.cell import run_cell
+from synshield.cli.config import shown_as_used
 from synshield.cli.mistakes import mistakes_in_brief
 from synshield.presets import CONFIG_DIR
 
@@ -51,7 +52,7 @@ def _launch(
             overrides, flags = hydra_arguments(typed[1:] if argv is None else argv)
             sys.argv = [typed[0], *overrides, *fixed, *flags]
             # Without this variable Hydra prints each error itself, and at length.
-            with sweep.concluded(command), env_override({"HYDRA_FULL_ERROR": "1"}):
+            with sweep.concluded(command), env_override({"HYDRA_FULL_ERROR": "1"}), shown_as_used():
                 hydra.main(str(CONFIG_DIR), config_name, version_base="1.3")(job)()
     except KeyboardInterrupt:
         print("\nStopped. Run the same command again to carry on.", file=sys.stderr)

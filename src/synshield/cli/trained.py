@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from synshield.cli import team
 from synshield.cli.code import outside_digests
@@ -20,6 +19,7 @@ from synshield.models.classifier import Classifier
 from synshield.presets import annotations, build, factory, target_class
 from synshield.report.settings import DISPLAY_ONLY
 from synshield.store import stored_model
+from synshield.training.origin import described
 from synshield.vectors.download import fetch_glove
 from synshield.vectors.opening import checked_digest
 from synshield.vectors.reading import load_vectors
@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 
 # Count up when the same settings would train other weights, so that old models are not reused.
 TRAINING_REVISION = 1
-ORIGIN_GROUPS = ("dataset", "model", "defense", "threat", "synonyms", "embeddings")
 # Names for plain DDP. They differ in who starts the processes, which here is never Lightning.
 PLAIN_STRATEGIES = ("auto", "ddp", "ddp_spawn", "ddp_fork")
 
@@ -41,18 +40,17 @@ def trained_model(job: Job) -> tuple[Path, float | None]:
 
     def train(work_folder: Path) -> Classifier:
         _check_processes(job)
-        fit = _fitting(job, defense, work_folder)
+        fit = _fitting(job, work_folder, key)
         models: list[Classifier] = []
         prepare = partial(_following, job.fresh_copy(), work_folder)
         team.together(job.hardware.processes, lambda: models.append(fit()), prepare)
-        models[0].origin = _origin(job, key)
         return models[0]
 
     return stored_model(job.store, key, train)
 
 
 def _following(job: Job, work_folder: Path) -> Callable[[], None]:
-    fit = _fitting(job, _prepared_defense(job), work_folder)
+    fit = _fitting(job, work_folder)
 
     def work() -> None:
         fit()  # the leader has the same weights, so none are sent back
@@ -63,9 +61,7 @@ def _following(job: Job, work_folder: Path) -> Callable[[], None]:
 def _prepared_defense(job: Job) -> Defense:
     defense: Defense = build(job.node("defense"))
     defense.check(target_class(job.node("model")))
-    if defense.uses_synonyms:
-        defense.prepare(job.threat, job.whole_number("seed"))
-    return defense
+    return defense.prepared(job.threat if defense.uses_synonyms else None, job.whole_number("seed"))
 
 
 def _check_processes(job: Job) -> None:
@@ -87,7 +83,7 @@ def _check_processes(job: Job) -> None:
         )
 
 
-def _fitting(job: Job, defense: Defense, work_folder: Path) -> Callable[[], Classifier]:
+def _fitting(job: Job, work_folder: Path, key: str | None = None) -> Callable[[], Classifier]:
     """Check and load all that training needs, and return the function that trains."""
     from pytorch_lightning import Trainer  # slow to import, and a reused model needs none
 
@@ -121,7 +117,10 @@ def _fitting(job: Job, defense: Defense, work_folder: Path) -> Callable[[], Clas
     if uses_word_vectors and (vectors := embeddings_file(job)):
         training.vectors = load_vectors(vectors)
     training.logger = None if place.rank else job_logger(job)
-    return partial(training.run, job.source, defense)
+    defense = build(job.node("defense"))
+    threat = job.threat if defense.uses_synonyms else None
+    origin = described(job.settings, job.choices, key)
+    return partial(training.run, job.source, defense, threat, origin)
 
 
 def _try_model(job: Job, new_model: Callable[..., Classifier]) -> None:
@@ -176,17 +175,3 @@ def _weights_digest(job: Job, defense: Defense) -> str:
         settings["seed"],
         *outside_digests(model, job.node("defense")),
     )
-
-
-def _origin(job: Job, key: str) -> dict[str, Any]:
-    """Record the settings in the checkpoint, with paths that hold from any working folder."""
-    kept = (*ORIGIN_GROUPS, "optimizer", "trainer")
-    settings: dict[str, Any] = {group: dict(job.settings[group]) for group in kept}
-    for node in settings.values():
-        for name in node.keys() & {"path", "train", "test", "name"}:
-            path = Path(str(node[name])).expanduser()
-            is_path = name == "path" or path.is_file() or "/" in str(node[name])
-            if node[name] and is_path and path.exists():
-                node[name] = str(path.resolve())
-    choices = {group: job.choices[group] for group in ("dataset", "model", "defense", "threat")}
-    return {"key": key, "settings": settings | {"seed": job.settings["seed"]}, "choices": choices}

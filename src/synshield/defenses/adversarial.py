@@ -33,14 +33,31 @@ def checked_norm(norm: str) -> str:
 class AdversarialTraining(SwapTraining):
     """The FGPM step that the losses share.
 
+    With synonyms started close together, one gradient a batch does the work of several.
+
     Args:
         k: candidates per word in training; None keeps the threat model's.
         steps: gradients per batch, between which each text's swap budget is shared.
     """
 
-    def __init__(self, *, k: int | None = None, steps: int = 3, **words: Any) -> None:
-        super().__init__(**words)
-        self.k = k
+    def __init__(
+        self,
+        *,
+        k: int | None = None,
+        steps: int = 1,
+        smoothing: int = 1,
+        word_dropout: float = 0.2,
+        **words: Any,
+    ) -> None:
+        super().__init__(smoothing=smoothing, word_dropout=word_dropout, **words)
+        self.k, self.steps = k, steps
+
+    @property
+    def steps(self) -> int:
+        return self.attack.steps
+
+    @steps.setter
+    def steps(self, steps: int) -> None:
         self.attack = FGPM(steps=steps, swaps_per_step=None)
 
     def prepare(self, threat: ThreatModel, seed: int) -> None:

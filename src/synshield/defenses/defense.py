@@ -1,7 +1,8 @@
 """The interface of a defense, which is also normal training."""
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar, NamedTuple
+from copy import copy
+from typing import ClassVar, NamedTuple, Self
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 from synshield.data.source import Examples
 from synshield.errors import UserError
 from synshield.models.classifier import Classifier, TrainingWords
+from synshield.presets import RecordsArguments
 from synshield.text.batch import TextBatch
 from synshield.threat.model import ThreatModel
 
@@ -23,7 +25,7 @@ class Step(NamedTuple):
 Fit = Callable[[Examples, "Defense"], Classifier]
 
 
-class Defense:
+class Defense(RecordsArguments):
     """A training strategy: it may prepare the model, change the batch and give the loss."""
 
     name: ClassVar[str] = "normal"
@@ -40,6 +42,15 @@ class Defense:
     def prepare(self, threat: ThreatModel, seed: int) -> None:
         """Take the threat model. Called only where `uses_synonyms` is set."""
         self.threat, self.seed = threat, seed
+
+    def prepared(self, threat: ThreatModel | None, seed: int) -> Self:
+        """Return a copy that is ready to train, so that one defense can serve many runs."""
+        ready = copy(self)
+        if self.uses_synonyms:
+            if threat is None:
+                raise UserError(f"The defense {self.name} trains against a threat model. Give one.")
+            ready.prepare(threat, seed)
+        return ready
 
     def fingerprint(self) -> object:
         """Name whatever decides the weights besides this defense's own settings."""

@@ -15,33 +15,35 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from synshield.data.classes import match_classes
 from synshield.data.module import TextDataModule
 from synshield.data.source import DataSource, Examples
 from synshield.defenses.defense import Defense
 from synshield.errors import UserError
 from synshield.models.classifier import Classifier
 from synshield.models.products import has_fast_bfloat16
+from synshield.threat.model import ThreatModel
+from synshield.training.host import host_restored
 from synshield.training.module import DefendedClassifier, Optimization
 from synshield.training.resume import AtomicCheckpointIO, LeaveSigterm, SaveProgress
 from synshield.vectors.reading import WordVectors
 
 log = logging.getLogger(__name__)
-# Lightning's notes on hardware and its tips would bury our own few lines.
-logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
-logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
 
 
-NEEDLESS_ADVICE = (
-    "many workers|logging interval|LeafSpec|is not empty|GPU available but not used|"
-    "dataloader is not resumable|have no logger|`srun` command|sync_dist=True"
-)
+def _may_use_gpu(trainer: dict[str, Any]) -> bool:
+    return trainer.get("accelerator") != "cpu" and torch.cuda.is_available()
 
 
-def _fastest_precision(accelerator: str) -> str:
-    on_gpu = accelerator != "cpu" and torch.cuda.is_available()
-    return (
-        "bf16-mixed" if has_fast_bfloat16(torch.device("cuda" if on_gpu else "cpu")) else "32-true"
-    )
+def _fastest_precision(trainer: dict[str, Any]) -> str:
+    device = torch.device("cuda" if _may_use_gpu(trainer) else "cpu")
+    return "bf16-mixed" if has_fast_bfloat16(device) else "32-true"
+
+
+def _relabelled(examples: Examples, classes: list[str]) -> Examples:
+    outputs = match_classes(classes, examples.classes)
+    labels = [outputs[label] for label in examples.labels or ()]
+    return replace(examples, labels=labels, classes=classes)
 
 
 class RunningProcesses(LightningEnvironment):
@@ -85,20 +87,46 @@ class Training:
 
     def check(self) -> None:
         """Refuse arguments that Lightning would, before any data is read."""
-        with warnings.catch_warnings(action="ignore"):
+        with host_restored(), warnings.catch_warnings(action="ignore"):
             batches = self._new_trainer(None).accumulate_grad_batches
         if batches < 1:  # Lightning would divide by it
             raise UserError(f"trainer.accumulate_grad_batches={batches} must be 1 or more.")
 
-    def run(self, source: DataSource, defense: Defense) -> Classifier:
-        validation, rounds = source.split("validation"), itertools.count()
+    def run(
+        self,
+        source: DataSource,
+        defense: Defense,
+        threat: ThreatModel | None = None,
+        origin: dict[str, Any] | None = None,
+    ) -> Classifier:
+        """Train a new model. The defense and the process are left as they were.
 
-        def fit(examples: Examples, strategy: Defense) -> Classifier:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", f"(?s).*({NEEDLESS_ADVICE})")
-                return self._fit(examples, validation, strategy, next(rounds))
+        Args:
+            threat: the rules to train against, for a defense that uses synonyms.
+            origin: the settings for the model to carry.
+        """
+        defense = defense.prepared(threat, self.seed)
+        with host_restored(_may_use_gpu(self.trainer)), torch.inference_mode(False):
+            unused = [self._seeded_model(source.split("train").classes)]
+            defense.check(type(unused[0]))
+            # A model that starts from a trained head keeps that head's order of classes.
+            train = _relabelled(source.split("train"), unused[0].classes)
+            validation = _relabelled(source.split("validation"), train.classes)
+            rounds = itertools.count()
 
-        return defense.train(fit, source.split("train"))
+            def fit(examples: Examples, strategy: Defense) -> Classifier:
+                model = unused.pop() if unused else self._seeded_model(train.classes)
+                return self._fit(model, examples, validation, strategy, next(rounds))
+
+            model = defense.train(fit, train)
+        data = {"training_texts": len(train), "training_data": source.fingerprint("train")}
+        model.origin = (origin or {}) | data
+        return model
+
+    def _seeded_model(self, classes: list[str]) -> Classifier:
+        # Not torch.manual_seed, which would also seed GPUs that this run does not use.
+        torch.default_generator.manual_seed(self.seed)
+        return self.new_model(classes)
 
     def _new_trainer(self, progress: Path | None) -> Trainer:
         callbacks = [LeaveSigterm(), *([SaveProgress(progress)] if progress else [])]
@@ -114,7 +142,7 @@ class Training:
             "callbacks": [*callbacks, *(self.trainer.get("callbacks") or [])],
         }
         if arguments.get("precision") == "auto":
-            arguments["precision"] = _fastest_precision(arguments.get("accelerator", "auto"))
+            arguments["precision"] = _fastest_precision(arguments)
         try:
             return Trainer(**arguments)
         except (MisconfigurationException, TypeError, ValueError) as error:
@@ -122,7 +150,12 @@ class Training:
             raise UserError(f"Lightning refuses the trainer.* settings: {cause}") from error
 
     def _fit(
-        self, examples: Examples, validation: Examples, defense: Defense, round_number: int
+        self,
+        model: Classifier,
+        examples: Examples,
+        validation: Examples,
+        defense: Defense,
+        round_number: int,
     ) -> Classifier:
         progress = self.work_folder and self.work_folder / f"round{round_number}.ckpt"
         trainer = self._new_trainer(progress)
@@ -133,8 +166,6 @@ class Training:
             log.info("Resuming training from %s", progress)
 
         data = TextDataModule(examples, validation, self.optimization.batch_size, self.seed)
-        torch.manual_seed(self.seed)
-        model = self.new_model(examples.classes)
         model.adapt(replace(defense.words(data.word_counts()), vectors=self.vectors))
         data.limit_words(model.word_limits)
         module = DefendedClassifier(model.train(), defense, self.optimization, self.seed)

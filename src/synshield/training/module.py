@@ -13,7 +13,7 @@ from synshield.defenses.defense import Defense, Step
 from synshield.errors import UserError, checked_count
 from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch
-from synshield.training.optimizer import RowAdam
+from synshield.training.optimizer import RowAdam, mean_over_processes
 
 FIGURES = ("loss", "clean_loss", "clean_accuracy", "adversarial_loss", "adversarial_accuracy")
 
@@ -60,10 +60,18 @@ class DefendedClassifier(LightningModule):
         shared = self.trainer.world_size > 1
         for mean in self.means.values():
             mean.distributed_available_fn = lambda: shared  # type: ignore[assignment]
-        if self.trainer.world_size > 1 and self.trainer.strategy.root_device.type == "cuda":
-            for module in self.model.modules():
-                if isinstance(module, nn.Embedding):
-                    module.sparse = False  # NCCL cannot reduce sparse gradients
+        # NCCL cannot reduce sparse gradients, and dense ones would update rows that no text used.
+        self.sparse_weights = {
+            f"{name}.weight": module.weight
+            for name, module in self.named_modules()
+            if shared and isinstance(module, nn.Embedding) and module.sparse
+            if module.weight.requires_grad
+        }
+        self._ddp_params_and_buffers_to_ignore = list(self.sparse_weights)
+
+    def on_after_backward(self) -> None:
+        for weight in self.sparse_weights.values():
+            weight.grad = mean_over_processes(weight)
 
     def configure_optimizers(self) -> Any:
         settings = self.optimization

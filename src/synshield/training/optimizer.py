@@ -4,8 +4,32 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+import torch.distributed as distributed
 from torch import Tensor
 from torch.optim.adam import adam
+
+
+def mean_over_processes(weight: Tensor) -> Tensor:
+    """Average an embedding's gradient by dense collectives, and keep it sparse.
+
+    The result lists each row that any process used, even where its gradient is 0.
+    """
+    gradient = weight.grad
+    assert gradient is not None
+    if not gradient.is_sparse:  # the weight is tied to another layer
+        distributed.all_reduce(gradient)
+        return gradient / distributed.get_world_size()
+    own = gradient.coalesce()
+    used = weight.new_zeros(len(weight)).index_fill_(0, own.indices()[0], 1)
+    distributed.all_reduce(used)
+    rows = used.nonzero().squeeze(1)
+    values = weight.new_zeros(len(rows), weight.shape[1])
+    values[torch.searchsorted(rows, own.indices()[0])] = own.values()
+    distributed.all_reduce(values)
+    values /= distributed.get_world_size()
+    return torch.sparse_coo_tensor(
+        rows[None], values, weight.shape, is_coalesced=True, check_invariants=False
+    )
 
 
 class RowAdam(torch.optim.Optimizer):

@@ -1,2 +1,0 @@
-defaults:
-  - parts/lstm_schedule

@@ -1,4 +1,0 @@
-# @package _global_
-# The LSTM's recipe, for each direction.
-defaults:
-  - lstm_ibp

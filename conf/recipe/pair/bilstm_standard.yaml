@@ -1,3 +1,0 @@
-defaults:
-  - parts/lstm_schedule
-  - parts/word_fgpm

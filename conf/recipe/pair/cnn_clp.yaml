@@ -1,2 +1,0 @@
-defaults:
-  - parts/cnn_schedule

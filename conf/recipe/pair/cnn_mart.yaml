@@ -1,3 +1,0 @@
-defaults:
-  - parts/cnn_schedule
-  - parts/word_fgpm
