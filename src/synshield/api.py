@@ -12,9 +12,10 @@ from synshield.errors import UserError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.results import Results
 from synshield.models.checkpoint import load_checkpoint
-from synshield.models.classifier import Classifier, checked_texts
+from synshield.models.classifier import Classifier
 from synshield.models.function import FunctionClassifier
 from synshield.presets import build, inherited, parameters, preset, target_class
+from synshield.text.inputs import checked_texts
 from synshield.threat.model import SynonymSource
 from synshield.vectors.download import fetch_counter_fitted
 

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from synshield.errors import UserError
 from synshield.models.scorer import Scorer
+from synshield.presets import RecordsArguments
 from synshield.text.batch import Corpus, TextBatch, WordLimits, length_buckets
+from synshield.text.inputs import checked_texts
 from synshield.threat.space import SwapSpace
 from synshield.vectors.reading import WordVectors
 
@@ -29,7 +30,7 @@ class TrainingWords:
     count_power: float = 0.7  # in smoothing, a word weighs its count to this power
 
 
-class Classifier(nn.Module):
+class Classifier(RecordsArguments, nn.Module):
     """Everything between a text and its logits, a defense's encoder included."""
 
     has_gradients: ClassVar[bool] = False
@@ -133,14 +134,3 @@ class Classifier(nn.Module):
     def predict_proba(self, texts: Sequence[str]) -> np.ndarray:
         """Return a (texts, classes) array of probabilities."""
         return self.logits(checked_texts(texts)).softmax(1).numpy()
-
-
-def checked_texts(texts: Sequence[str]) -> list[str]:
-    """Accept any iterable of strings from a caller, and refuse what only looks like one."""
-    if isinstance(texts, str):
-        raise UserError("texts is one string. Pass a list of texts, such as [text].")
-    listed = list(texts)
-    for index, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise UserError(f"texts[{index}] is {text!r}, not a string. Remove or fill it.")
-    return listed
