@@ -1,11 +1,10 @@
 import pytest
 
-from synshield.evaluation.results import Results
 from synshield.files import digest, write_json
 from synshield.records.verdicts import Verdict, write_verdicts
-from synshield.report.grids import arrange
-from synshield.report.records import read_results
-from synshield.report.tables import grid_tables
+from synshield.report.grouping import arrange
+from synshield.report.runs import read_runs
+from synshield.report.tables import comparison_tables
 from synshield.text.tokens import Swap
 
 
@@ -28,10 +27,12 @@ class Sweep:
         attack="gsa",
         seed=0,
         settings=None,
+        info=None,
         text="a good film",
         label="pos",
         **metrics,
     ):
+        """Write a run. `info` changes its record's `model`, which `format=1` would not hold."""
         verdicts = [Verdict(index, text, label, label, "survived", 3, False) for index in range(n)]
         start = text.index("good")
         for index in broken:
@@ -41,34 +42,54 @@ class Sweep:
         for outcome, indices in [("misclassified", wrong), ("certified", certified)]:
             for index in indices:
                 verdicts[index].outcome = outcome
-        threat = {"name": "papers", "fingerprint": "rules", "candidates": 4}
         settings = {"split": "test", "max_queries": None} | (settings or {})
-        trained = [settings.get(group) for group in ("model", "defense", "optimizer")]
-        record = Results(verdicts, attack, threat, 2.0, bool(certified)).metrics() | {
-            "format": 1,
+        groups = [settings.get(group) for group in ("model", "defense", "optimizer", "victim")]
+        inputs = {"dataset": {"name": "demo"} | settings.get("dataset", {})}
+        training = digest(model, defense, groups, inputs["dataset"].get("max_train"), info)
+        described = {"weights": digest(training, seed)}
+        if model:
+            described |= {"training": training, "training_inputs": inputs}
+        clean, attacked = (n - len(wrong)) / n, (n - len(wrong) - len(broken)) / n
+        record = {
+            "format": 2,
             "command": "attack",
             "status": "done",
+            "n": n,
+            "clean_accuracy": clean,
+            "attacked_accuracy": attacked,
+            "certified_accuracy": len(certified) / n if certified else None,
+            "accuracy_by_swaps": [[0, clean], [1, attacked]],
+            "queries": n,
+            "attack_seconds": 2.0,
             "axes": {"dataset": "demo", "attack": attack, "model": model, "defense": defense},
             "seed": seed,
-            "model_key": digest(model, defense, seed, trained),
+            "model_key": described["weights"] if model else None,
+            "model": described | (info or {}),
             "data": {"name": "demo", "split": "test", "fingerprint": "texts"},
-            "settings": settings,
-        }
+            "threat": {"name": "papers", "fingerprint": "rules", "candidates": 4},
+            "settings": settings | inputs,
+        } | metrics
+        if record["format"] == 1:
+            del record["model"]
         job = self.folder / str(self.jobs)
         self.jobs += 1
         write_verdicts(job / "examples.jsonl", verdicts)
-        write_json(job / "metrics.json", record | metrics)
+        write_json(job / "metrics.json", record)
         return job
 
     def victim(self, name, broken=(), **keys):
-        outside = {"model": None, "defense": None, "seed": None, "model_key": None}
+        outside = {"model": None, "defense": None, "seed": None}
         return self.add(broken, settings={"victim": {"name": name}}, **outside | keys)
 
-    def grids(self):
-        return arrange(read_results(self.folder).records)
+    def without_result(self, name, status, **keys):
+        record = {"format": 2, "command": "attack", "status": status}
+        write_json(self.folder / name / "metrics.json", record | keys)
+
+    def comparisons(self):
+        return arrange(read_runs(self.folder)[0])
 
     def tables(self, kind="attacks"):
-        return [table for table in grid_tables(self.grids()) if table.kind == kind]
+        return [table for table in comparison_tables(self.comparisons()) if table.kind == kind]
 
     def rows(self, kind="attacks"):
         """Return the only table of a kind, as a dict for each row."""
@@ -80,3 +101,9 @@ class Sweep:
 @pytest.fixture
 def sweep(tmp_path):
     return Sweep(tmp_path / "sweep")
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Leave the plots, which are slow, out of reports."""
+    monkeypatch.setattr("synshield.report.build.draw_plots", lambda comparisons: [])

@@ -6,9 +6,9 @@ import pytest
 
 from synshield.cli.report import main
 from synshield.files import write_json
-from synshield.report import records
+from synshield.report import runs
 from synshield.report.build import write_report
-from synshield.report.records import read_results
+from synshield.report.runs import read_runs
 
 
 def run(monkeypatch, *arguments):
@@ -49,9 +49,8 @@ def test_a_folder_without_results_is_refused(monkeypatch, tmp_path, name, messag
 
 def test_jobs_without_a_result_are_listed_and_damage_fails_the_command(sweep, monkeypatch, capsys):
     sweep.add(command="train")
-    skip = {"status": "skipped", "reason": "no bounds", "axes": {"model": "bert", "attack": None}}
-    write_json(sweep.folder / "1/metrics.json", skip)
-    write_json(sweep.folder / "2/metrics.json", {"status": "failed", "reason": "out of memory"})
+    sweep.without_result("1", "skipped", reason="no bounds", axes={"model": "bert", "attack": None})
+    sweep.without_result("2", "failed", reason="out of memory")
     (sweep.folder / "10/.hydra").mkdir(parents=True)
     (sweep.folder / ".hydra").mkdir()
     assert [problem[:3] for problem in write_report(sweep.folder).problems] == [
@@ -66,6 +65,17 @@ def test_jobs_without_a_result_are_listed_and_damage_fails_the_command(sweep, mo
     assert all(part in output for part in ("100.0", "no bounds", "out of memory", "damaged"))
 
 
+def test_results_that_were_set_aside_count_and_their_failures_do_not(sweep):
+    earlier = sweep.folder / "a/earlier"
+    (earlier / "3/.hydra").mkdir(parents=True)
+    (sweep.folder / "a/.hydra").mkdir()
+    sweep.add().rename(earlier / "1")
+    sweep.without_result("a/earlier/2", "failed")
+    found, problems = read_runs(sweep.folder)
+    assert [each.name for each in found] == ["a/earlier/1"]
+    assert [problem[:2] for problem in problems] == [("a", "unfinished")]
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -73,7 +83,7 @@ def test_jobs_without_a_result_are_listed_and_damage_fails_the_command(sweep, mo
         {"attacked_accuracy": None},
         {"clean_accuracy": float("nan")},
         {"n": 0},
-        {"format": 2},
+        {"format": 99},
         {"threat": {}},
         {"data": {"fingerprint": None, "split": None}},
         {"settings": []},
@@ -84,9 +94,9 @@ def test_a_damaged_record_is_named_and_the_rest_is_read(sweep, damage):
     sweep.add()
     path = sweep.add(defense="sem") / "metrics.json"
     write_json(path, json.loads(path.read_text()) | damage)
-    findings = read_results(sweep.folder)
-    assert [record.run for record in findings.records] == ["0"]
-    assert [problem[:2] for problem in findings.problems] == [("1", "damaged")]
+    found, problems = read_runs(sweep.folder)
+    assert [each.name for each in found] == ["0"]
+    assert [problem[:2] for problem in problems] == [("1", "damaged")]
 
 
 @pytest.mark.parametrize(
@@ -101,28 +111,28 @@ def test_a_damaged_record_is_named_and_the_rest_is_read(sweep, damage):
 def test_damaged_examples_are_named_and_the_figures_kept(sweep, damaged):
     path = sweep.add([3]) / "examples.jsonl"
     path.write_text(damaged(path.read_text()))
-    findings = read_results(sweep.folder)
-    assert findings.records[0].examples is None
-    assert findings.problems[0].reason.startswith("examples.jsonl")
+    (found,), (problem,) = read_runs(sweep.folder)
+    assert found.examples is None
+    assert problem.reason.startswith("examples.jsonl")
 
 
 def test_a_page_that_cannot_hold_every_example_keeps_the_flips(sweep, monkeypatch):
-    monkeypatch.setattr(records, "EXAMPLES_KEPT", 4)
+    monkeypatch.setattr(runs, "EXAMPLES_KEPT", 4)
     sweep.add([17, 18, 19])
     sweep.add([0], attack="pwws")
-    kept = read_results(sweep.folder).records[0].examples.kept
+    kept = read_runs(sweep.folder)[0][0].examples
     assert [verdict.index for verdict in kept] == [17, 18]
     assert sweep.rows()[0]["Worst case"] == 0.8
 
 
 def test_a_new_report_removes_the_old_ones_files_and_no_others(sweep, tmp_path):
-    job = sweep.add(command="train", word_counts=[[1, 900], [10, 80], [100, 3]])
+    sweep.add(command="train", word_counts=[[1, 900], [10, 80], [100, 3]])
     (plot,) = write_report(sweep.folder, tmp_path / "out").plots
     assert plot.figure.axes[0].lines[0].get_ydata().tolist() == [900, 80, 3]
     assert plot.path.read_bytes().startswith(b"\x89PNG")
     notes = plot.path.with_name("notes.png")
     notes.write_text("mine")
-    write_json(job / "metrics.json", {"status": "failed"})
+    sweep.without_result("0", "failed")
     write_report(sweep.folder, tmp_path / "out")
     assert notes.exists()
     assert not plot.path.exists()

@@ -82,7 +82,7 @@ def test_a_narrow_terminal_cuts_no_figure(sweep):
         sweep.add(range(flips), attack=f"attack{flips}")
     (table,) = sweep.tables()
     words = printed(table, 60).split()
-    for figure in table.cells[0][table.labels :]:
+    for figure in table.rows[0][table.labels :]:
         assert {figure.text(), figure.interval_text()} <= set(words)
 
 

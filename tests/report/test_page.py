@@ -35,9 +35,8 @@ def browser():
 
 
 @pytest.fixture
-def opened(browser, sweep, monkeypatch):
-    """Return a function that writes the sweep's report, without its slow plots, and opens it."""
-    monkeypatch.setattr("synshield.report.build.draw_plots", lambda comparisons: [])
+def opened(browser, sweep, no_plots):
+    """Return a function that writes the sweep's report and opens it."""
     context = browser.new_context(permissions=["clipboard-read"])
     errors = []
 

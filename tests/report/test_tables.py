@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 from synshield.report.curves import swept_curves
 
 
-def test_a_cell_has_the_figure_and_its_wilson_interval(sweep):
+def test_a_figure_has_its_wilson_interval(sweep):
     sweep.add(range(5), wrong=[19], certified=[10, 11])
     (row,) = sweep.rows()
     interval = binomtest(14, 20).proportion_ci(method="wilson")
@@ -85,7 +85,7 @@ def test_other_texts_rules_or_limits_make_another_table(sweep, change, named):
     first, second = sweep.tables()
     assert named in second.title
     assert first.title != second.title
-    assert [table.cells[0][-1].mean for table in (first, second)] == [0.95, 0.9]
+    assert [table.rows[0][-1].mean for table in (first, second)] == [0.95, 0.9]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,6 @@ def test_other_texts_rules_or_limits_make_another_table(sweep, change, named):
     [
         ({"defense": {"k": 5}}, "sem (k=5)"),
         ({"optimizer": {"lr": 0.1}}, "sem (optimizer.lr=0.1)"),
-        ({"dataset": {"max_train": 100}}, "sem (dataset.max_train=100)"),
         ({"model": {"widths": [3, 4]}}, "sem (model.widths=[3,4])"),
     ],
 )
@@ -110,17 +109,25 @@ def test_other_attack_settings_make_another_column(sweep):
     assert (row["fgpm (steps=1)"], row["fgpm (steps=50)"]) == (1.0, 0.75)
 
 
-def test_equal_settings_on_changed_training_data_are_two_models(sweep):
-    sweep.add([0], model_key="before")
-    sweep.add([0, 1], model_key="after")
+@pytest.mark.parametrize("version", [1, 2])
+def test_equal_settings_and_seeds_with_other_weights_are_two_models(sweep, version):
+    for flips, key in enumerate(["before", "after"], 1):
+        info = {"weights": key, "training": "same"}
+        sweep.add(range(flips), model_key=key, info=info, format=version)
     rows = {row["Defense"]: row["gsa"] for row in sweep.rows()}
     assert rows == {"normal (model_key=before)": 0.95, "normal (model_key=after)": 0.9}
 
 
-def test_checkpoints_are_never_each_others_seeds(sweep):
-    sweep.add(seed=0, settings={"checkpoint": "/models/a/model.ckpt"})
-    sweep.add(seed=1, settings={"checkpoint": "/models/b/model.ckpt"})
-    sweep.add(seed=1, wrong=[0], settings={"checkpoint": "/models/c/model.ckpt"})  # b's key
+def test_checkpoints_of_one_training_are_its_seeds(sweep):
+    for seed in (0, 1):
+        sweep.add(seed=seed, settings={"checkpoint": f"/models/{seed}/model.ckpt"})
+    assert [(row["Defense"], row["Seeds"]) for row in sweep.rows()] == [("normal", "2")]
+
+
+def test_checkpoints_of_unknown_training_are_never_each_others_seeds(sweep):
+    for name, seed, wrong in [("a", 0, []), ("b", 1, []), ("c", 1, [0])]:  # c has b's key
+        settings = {"checkpoint": f"/models/{name}/model.ckpt"}
+        sweep.add(seed=seed, wrong=wrong, settings=settings, format=1)
     labels = [row["Defense"] for row in sweep.rows()]
     assert labels == [
         f"normal (checkpoint={name}/model.ckpt, seed={seed})"
@@ -128,18 +135,27 @@ def test_checkpoints_are_never_each_others_seeds(sweep):
     ]
 
 
-def test_one_model_is_one_row_by_its_keys_or_its_checkpoint(sweep):
-    sweep.add([0], settings={"checkpoint": "model.ckpt"})
-    sweep.add([1], attack="pwws")
+@pytest.mark.parametrize("version", [1, 2])
+def test_one_model_is_one_row_by_its_keys_or_its_checkpoint(sweep, version):
+    sweep.add([0], settings={"checkpoint": "model.ckpt"}, format=version)
+    sweep.add([1], attack="pwws", format=version)
     (row,) = sweep.rows()
     assert row["Worst case"] == 0.9
 
 
-def test_outside_victims_are_told_apart_by_name_and_by_their_answers(sweep):
-    sweep.victim("org/first", [0])
-    sweep.victim("org/first", [1], attack="pwws")
-    sweep.victim("org/second", [0])
-    sweep.victim("org/second", [0], wrong=[5])  # retrained in place
+def test_the_weights_say_which_runs_are_of_one_model(sweep):
+    sweep.victim("mine", [0], info={"weights": "a"})
+    sweep.victim("a copy of mine", [1], attack="pwws", info={"weights": "a"})
+    sweep.victim("mine", [2], attack="pwws", info={"weights": "b"})  # as accurate, but retrained
+    rows = [(row["Model"], row["Defense"], row["Worst case"]) for row in sweep.rows()]
+    assert rows == [("mine", "run=0", 0.9), ("mine", "run=2", 0.95)]
+
+
+def test_outside_victims_of_format_1_are_told_apart_by_name_and_by_their_answers(sweep):
+    sweep.victim("org/first", [0], format=1)
+    sweep.victim("org/first", [1], attack="pwws", format=1)
+    sweep.victim("org/second", [0], format=1)
+    sweep.victim("org/second", [0], wrong=[5], format=1)  # retrained in place
     rows = [(row["Model"], row["Worst case"]) for row in sweep.rows()]
     assert rows == [("org/first", 0.9), ("org/second", 0.95), ("org/second", 0.9)]
 
@@ -170,6 +186,14 @@ def test_transfer_is_a_matrix_of_targets_by_sources(sweep):
     assert [row["gsa"] for row in sweep.rows()] == [0.05]
 
 
+def test_a_transfer_keeps_the_seeds_apart(sweep):
+    source = {"axes": {"model": "cnn", "attack": "gsa"}, "model_key": "first", "seed": 0}
+    for seed, flips in enumerate([10, 1]):
+        sweep.add(range(flips), seed=seed, command="transfer", source=source)
+    rows = {row["Defense"]: row["gsa on cnn"] for row in sweep.rows("transfer")}
+    assert rows == {"normal (seed=0)": 0.5, "normal (seed=1)": 0.95}
+
+
 def test_training_records_give_clean_and_noisy_accuracy_and_the_training_time(sweep):
     sweep.add(wrong=[0], command="train", train_seconds=7.5)
     sweep.add(wrong=[0], command="train", settings={"random_words": 0.1}, noisy_accuracy=0.8)
@@ -191,7 +215,7 @@ def test_each_swept_setting_has_a_curve_that_holds_the_others_fixed(sweep):
     sweep.add()
     for flips, (delta, k) in enumerate([(0.3, 5), (0.3, 10), (0.5, 5), (0.5, 10)]):
         sweep.add(range(flips), defense="sem", settings={"defense": {"delta": delta, "k": k}})
-    by_delta, by_k = swept_curves(sweep.grids())
+    by_delta, by_k = swept_curves(sweep.comparisons())
     assert (by_delta.key, by_k.key) == ("defense.delta", "defense.k")
     assert means(by_delta) == {
         "cnn sem, gsa (defense.k=5)": {0.3: 1.0, 0.5: 0.9},
@@ -203,7 +227,7 @@ def test_a_curve_may_run_along_a_setting_of_the_threat_model(sweep):
     for k in (2, 4):
         threat = {"name": "papers", "fingerprint": f"k{k}", "candidates": k}
         sweep.victim("mine", range(k), threat=threat)
-    (curve,) = swept_curves(sweep.grids())
+    (curve,) = swept_curves(sweep.comparisons())
     assert (curve.key, means(curve)) == ("threat.candidates", {"mine, gsa": {2: 0.9, 4: 0.8}})
 
 
@@ -211,4 +235,4 @@ def test_no_curve_joins_results_on_other_texts(sweep):
     for k in (5, 10):
         data = {"name": "demo", "split": "test", "fingerprint": f"sample {k}"}
         sweep.add(defense="sem", settings={"defense": {"k": k}}, data=data)
-    assert swept_curves(sweep.grids()) == []
+    assert swept_curves(sweep.comparisons()) == []

@@ -6,14 +6,14 @@ from rich.text import Text
 
 from synshield.evaluation.results import Results, wilson_interval
 from synshield.records.verdicts import Verdict
-from synshield.report import settings
+from synshield.report import labels
 
 EXAMPLES_SHOWN = 3
 CONTEXT = 90  # characters shown on each side of a swap
 
 
 def printable(text: str) -> Text:
-    return Text(settings.printable(text))
+    return Text(labels.printable(text))
 
 
 def share_with_interval(share: float, count: int) -> str:

@@ -17,8 +17,8 @@ from synshield.data.source import Examples
 from synshield.files import atomic_path, digest
 from synshield.models.classifier import Classifier
 from synshield.records.verdicts import Verdict, write_verdicts
-from synshield.report.records import FORMAT
 
+FORMAT = 1
 LIBRARIES = (
     *("synshield", "torch", "pytorch-lightning", "transformers"),
     *("lemminflect", "wordfreq", "regex", "scipy", "numpy"),  # under the filters and the solver

@@ -17,7 +17,7 @@ from synshield.errors import UserError, checked_count
 from synshield.files import digest
 from synshield.models.classifier import Classifier
 from synshield.presets import annotations, build, factory, target_class
-from synshield.report.settings import DISPLAY_ONLY
+from synshield.records.roles import Role, role_of
 from synshield.store import stored_model
 from synshield.training.origin import described
 from synshield.vectors.download import fetch_glove
@@ -154,7 +154,11 @@ def embeddings_file(job: Job) -> Path | None:
 def _weights_digest(job: Job, defense: Defense) -> str:
     """Digest everything that changes the weights, and nothing else. Files count by content."""
     settings, model = job.settings, job.node("model")
-    trainer = {key: value for key, value in settings["trainer"].items() if key not in DISPLAY_ONLY}
+    trainer = {
+        key: value
+        for key, value in settings["trainer"].items()
+        if role_of(f"trainer.{key}") is Role.TRAINING
+    }
     checked_count("trainer.max_epochs", trainer["max_epochs"])
     # The number of processes sets the batch size. Where they run makes no difference.
     trainer |= {"accelerator": "auto", "devices": job.hardware.processes, "num_nodes": 1}

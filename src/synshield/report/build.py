@@ -10,11 +10,11 @@ from rich.console import Console
 
 from synshield.files import atomic_path, write_text
 from synshield.report.formats import as_csv, as_latex, as_markdown, markdown_text
-from synshield.report.grids import arrange
+from synshield.report.grouping import arrange
 from synshield.report.page import render_page
 from synshield.report.plots import Plot, draw_plots
-from synshield.report.records import Problem, read_results
-from synshield.report.tables import Table, grid_tables, problems_table
+from synshield.report.runs import Problem, read_runs
+from synshield.report.tables import ResultTable, comparison_tables, problems_table
 from synshield.report.terminal import print_table
 
 LATEX_HEADER = "% Needs \\usepackage{booktabs,graphicx}.\n"
@@ -23,7 +23,7 @@ WRITTEN = ".written"  # lists the last report's files, so that the next removes 
 
 @dataclass
 class Report:
-    tables: list[Table]
+    tables: list[ResultTable]
     plots: list[Plot]
     problems: list[Problem]  # also the last table, if there are any
     page: Path
@@ -38,12 +38,12 @@ class Report:
 
 def write_report(folder: Path, output: Path | None = None) -> Report:
     """Report on every job under `folder`, as `report.html` and `report/` in `output` or there."""
-    findings = read_results(folder)
-    grids = arrange(findings.records)
-    tables = grid_tables(grids)
-    if findings.problems:
-        tables.append(problems_table(findings.problems))
-    plots = draw_plots(grids)
+    runs, problems = read_runs(folder)
+    comparisons = arrange(runs)
+    tables = comparison_tables(comparisons)
+    if problems:
+        tables.append(problems_table(problems))
+    plots = draw_plots(comparisons)
     _name([*tables, *plots])
 
     output = output or folder
@@ -58,11 +58,11 @@ def write_report(folder: Path, output: Path | None = None) -> Report:
 
     page = output / "report.html"
     images = [(plot, files[f"{plot.name}.png"]) for plot in plots]
-    write_text(page, render_page(folder.resolve().name, grids, tables, images))
-    return Report(tables, plots, findings.problems, page)
+    write_text(page, render_page(folder.resolve().name, comparisons, tables, images))
+    return Report(tables, plots, problems, page)
 
 
-def _name(items: Sequence[Table | Plot]) -> None:
+def _name(items: Sequence[ResultTable | Plot]) -> None:
     taken: Counter[str] = Counter()
     for item in items:
         name = regex.sub(r"[^a-z0-9]+", "-", f"{item.kind} {item.name}".lower()).strip("-")[:80]

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from synshield.records.roles import Role, Settings, Value, without_role
 from synshield.report import estimates
 from synshield.report.estimates import Estimate
-from synshield.report.grids import Grid, Row, grouped
-from synshield.report.settings import (
-    Settings,
-    Value,
-    differences,
-    identity,
+from synshield.report.grouping import Comparison, SeedGroup
+from synshield.report.labels import (
+    TRAINING_TEXTS,
+    grouped,
     is_opaque,
+    joined,
+    printable,
+    training_differences,
     with_details,
     without,
 )
@@ -23,13 +25,13 @@ PANELS = {
     "Certified": "certified_accuracy",
 }
 # Choices and files, which only the tables compare.
-NOT_SWEPT = ("axes", "checkpoint", "victim", "data", "certify", "seed")
+NOT_SWEPT = ("axes", "data", "certify")
 FILE_KEYS = (".path", ".train", ".test")
 
 
 class Point(NamedTuple):
-    grid: Grid
-    row: Row
+    comparison: Comparison
+    row: SeedGroup
     column: str
     settings: Settings
 
@@ -43,19 +45,19 @@ class Curve:
     panels: dict[str, dict[str, dict[Value | None, Estimate]]]  # by figure, line and value
 
 
-def swept_curves(grids: list[Grid]) -> list[Curve]:
+def swept_curves(comparisons: list[Comparison]) -> list[Curve]:
     points = [
-        Point(grid, row, column, row.settings | settings | grid.settings)
-        for grid in grids
-        if grid.command != "transfer"
-        for row in grid.rows
-        for column, settings in grid.columns.items()
-        if row.cell(column)
+        Point(comparison, row, column, row.settings | settings | comparison.settings)
+        for comparison in comparisons
+        if comparison.command != "transfer"
+        for row in comparison.rows
+        for column, settings in comparison.columns.items()
+        if row.runs_in(column)
     ]
     keys = {key for point in points for key in without(point.settings, *NOT_SWEPT)}
     return [
         curve
-        for key in sorted(keys)
+        for key in sorted(without_role(dict.fromkeys(keys), Role.VICTIM, Role.SEED))
         if not (is_opaque(key) or key.endswith(FILE_KEYS))
         and len({point.settings.get(key) for point in points}) > 1
         for curve in _curves(key, points)
@@ -63,29 +65,37 @@ def swept_curves(grids: list[Grid]) -> list[Curve]:
 
 
 def _curves(key: str, points: list[Point]) -> list[Curve]:
-    # A threat model's fingerprint changes with each of its settings.
-    varying = (key, "threat.fingerprint") if key.startswith("threat.") else (key,)
+    following = {
+        "threat": ["threat.fingerprint"],
+        "dataset": ["dataset.fingerprint", TRAINING_TEXTS],
+    }
+    varying = [key, *following.get(key.partition(".")[0], ())]  # these change along with the key
+
+    def fixed(settings: Settings) -> frozenset[tuple[str, Value]]:
+        return frozenset(without(settings, *varying).items())
+
     lines = [
         line
-        for line in grouped(points, lambda point: identity(without(point.settings, *varying)))
+        for line in grouped(points, lambda point: fixed(point.settings))
         if len({point.settings.get(key) for point in line}) == len(line) > 1
     ]
     curves = []
-    for plot in grouped(lines, lambda line: identity(without(line[0].grid.settings, *varying))):
+    for plot in grouped(lines, lambda line: fixed(line[0].comparison.settings)):
         first = [line[0] for line in plot]
         names = [
             f"{p.row.model} {p.row.defense}".strip()
             + (f", {p.settings['axes.attack']}" if "axes.attack" in p.settings else "")
             for p in first
         ]
-        details = differences(names, [without(point.settings, *varying) for point in first])
-        named = dict(zip(map(with_details, names, details), plot, strict=True))
+        own = [without(p.row.settings | p.comparison.columns[p.column], *varying) for p in first]
+        details = map(joined, *training_differences(names, own))
+        named = dict(zip(map(printable, map(with_details, names, details)), plot, strict=True))
         panels = {
             panel: figures
             for panel, figure in PANELS.items()
             if (figures := _lines(named, key, figure))
         }
-        curves.append(Curve(key, first[0].grid.caption(leaving_out=key), panels))
+        curves.append(Curve(key, first[0].comparison.caption(leaving_out=key), panels))
     return curves
 
 
@@ -96,7 +106,7 @@ def _lines(
         name: {
             point.settings.get(key): share
             for point in line
-            if (share := estimates.share(point.row.cell(point.column), figure))
+            if (share := estimates.share(point.row.runs_in(point.column), figure))
         }
         for name, line in lines.items()
     }

@@ -1,12 +1,12 @@
-"""A cell's figure: the mean over seeds, with its spread and its interval."""
+"""A table's figure: the mean over seeds, with its spread and its interval."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from synshield.evaluation.results import wilson_interval
-from synshield.report.grids import Row
-from synshield.report.records import Record
+from synshield.report.grouping import SeedGroup
+from synshield.report.runs import Run
 
 CUT_SHORT = "†"
 NOT_BY_TEXT = "‡"
@@ -49,55 +49,52 @@ def estimate(values: Sequence[float], n: int | None = None) -> Estimate | None:
     return Estimate(mean, len(values), spread, wilson_interval(mean, n) if n else None)
 
 
-def share(records: Sequence[Record], key: str) -> Estimate | None:
-    values = [record.figures[key] for record in records if key in record.figures]
-    found = estimate(values, records[0].n if records else None)
-    if found and key == "attacked_accuracy" and _cut_short(records):
+def share(runs: Sequence[Run], key: str) -> Estimate | None:
+    values = [run.figure(key) for run in runs if run.has(key)]
+    found = estimate(values, runs[0].record.n if runs else None)
+    if found and key == "attacked_accuracy" and _cut_short(runs):
         return replace(found, marks=CUT_SHORT)
     return found
 
 
-def clean(row: Row) -> Estimate | None:
+def clean(row: SeedGroup) -> Estimate | None:
     return share([next(iter(seed.values())) for seed in row.seeds], "clean_accuracy")
 
 
-def certified(row: Row) -> Estimate | None:
+def certified(row: SeedGroup) -> Estimate | None:
     """Each run's proofs are a lower bound, so the highest of a model's runs is one too."""
     key = "certified_accuracy"
-    return share(
-        [max(seed.values(), key=lambda record: record.figures.get(key, -1)) for seed in row.seeds],
-        key,
-    )
+    best = [max(seed.values(), key=lambda r: (r.has(key), r.figure(key))) for seed in row.seeds]
+    return share(best, key)
 
 
-def worst_case(row: Row, attacks: int) -> Estimate | None:
+def worst_case(row: SeedGroup, attacks: int) -> Estimate | None:
     """Return the share of texts that no attack flips, over the seeds that met the most attacks."""
     most = max(map(len, row.seeds))
     seeds = [list(seed.values()) for seed in row.seeds if len(seed) == most]
-    records = [record for seed in seeds for record in seed]
+    runs = [run for seed in seeds for run in seed]
     doubts = {
-        CUT_SHORT: _cut_short(records),
-        NOT_BY_TEXT: most > 1 and any(record.examples is None for record in records),
+        CUT_SHORT: _cut_short(runs),
+        NOT_BY_TEXT: most > 1 and any(run.examples is None for run in runs),
         FEWER_ATTACKS: most < attacks,
     }
-    found = estimate([_unflipped(seed) for seed in seeds], records[0].n)
+    found = estimate([_unflipped(seed) for seed in seeds], runs[0].record.n)
     return found and replace(found, marks="".join(mark for mark in doubts if doubts[mark]))
 
 
-def contradicted(row: Row) -> int:
+def contradicted(row: SeedGroup) -> int:
     """Count the texts that one run of a model certifies and another gets wrong or flips."""
-    read = [[r.examples for r in seed.values() if r.examples] for seed in row.seeds]
     return sum(
-        len(set().union(*(e.lost for e in runs)) & set().union(*(e.certified for e in runs)))
-        for runs in read
+        len(set().union(*(r.lost for r in runs)) & set().union(*(r.certified for r in runs)))
+        for runs in (seed.values() for seed in row.seeds)
     )
 
 
-def _unflipped(records: list[Record]) -> float:
-    lost = set().union(*(record.examples.lost for record in records if record.examples))
-    n = records[0].n
-    return min((n - len(lost)) / n, *(record.figures["attacked_accuracy"] for record in records))
+def _unflipped(runs: list[Run]) -> float:
+    lost = set().union(*(run.lost for run in runs))
+    n = runs[0].record.n
+    return min((n - len(lost)) / n, *(run.figure("attacked_accuracy") for run in runs))
 
 
-def _cut_short(records: Sequence[Record]) -> bool:
-    return any(record.figures.get("cut_short") for record in records)
+def _cut_short(runs: Sequence[Run]) -> bool:
+    return any(run.record.cut_short for run in runs)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import regex
 
 from synshield.report.estimates import Estimate
-from synshield.report.tables import Cell, PlainCell, Table
+from synshield.report.tables import Entry, PlainEntry, ResultTable
 
 MISSING = "–"
 LATEX = {
@@ -31,7 +31,7 @@ LATEX = {
 }
 
 
-def as_csv(table: Table) -> str:
+def as_csv(table: ResultTable) -> str:
     headers, rows = table.plain()
     stream = io.StringIO()
     writer = csv.writer(stream)
@@ -40,20 +40,20 @@ def as_csv(table: Table) -> str:
     return stream.getvalue()
 
 
-def as_markdown(table: Table) -> str:
-    def shown(cell: Cell) -> str:
-        if isinstance(cell, Estimate):
-            return cell.text() + (f" ({cell.interval_text()})" if cell.interval else "")
-        return MISSING if cell is None else markdown_text(cell)
+def as_markdown(table: ResultTable) -> str:
+    def shown(entry: Entry) -> str:
+        if isinstance(entry, Estimate):
+            return entry.text() + (f" ({entry.interval_text()})" if entry.interval else "")
+        return MISSING if entry is None else markdown_text(entry)
 
     rule = ["---"] * table.labels + ["---:"] * (len(table.columns) - table.labels)
     rows: list[Sequence[str]] = [[shown(column) for column in table.columns], rule]
-    rows += [[shown(cell) for cell in row] for row in table.cells]
+    rows += [[shown(entry) for entry in row] for row in table.rows]
     body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     parts = [
         f"## {markdown_text(table.title)}",
         body,
-        *map(markdown_text, table.notes + table.warnings),
+        *map(markdown_text, table.notes + table.legend + table.warnings),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -65,30 +65,31 @@ def markdown_text(text: str) -> str:
     )
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: ResultTable) -> str:
     """Return a `table` environment, which needs the booktabs and graphicx packages."""
 
-    def shown(cell: Cell) -> str:
-        if isinstance(cell, Estimate):
-            interval = rf" {{\scriptsize ({_latex(cell.interval_text())})}}"
-            return _latex(cell.text()) + (interval if cell.interval else "")
-        return _latex(MISSING if cell is None else cell)
+    def shown(entry: Entry) -> str:
+        if isinstance(entry, Estimate):
+            interval = rf" {{\scriptsize ({_latex(entry.interval_text())})}}"
+            return _latex(entry.text()) + (interval if entry.interval else "")
+        return _latex(MISSING if entry is None else entry)
 
-    def line(cells: Sequence[Cell]) -> str:
-        return " & ".join(map(shown, cells)) + r" \\"
+    def line(rows: Sequence[Entry]) -> str:
+        return " & ".join(map(shown, rows)) + r" \\"
 
+    caption = " ".join([f"{table.title}.", *table.notes, *table.legend, *table.warnings])
     alignment = "l" * table.labels + "r" * (len(table.columns) - table.labels)
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{_latex(' '.join([f'{table.title}.', *table.notes, *table.warnings]))}}}",
+        rf"\caption{{{_latex(caption)}}}",
         rf"\label{{tab:{table.name}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         line(table.columns),
         r"\midrule",
-        *map(line, table.cells),
+        *map(line, table.rows),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",
@@ -100,6 +101,6 @@ def _latex(text: str) -> str:
     return text.translate(str.maketrans(LATEX))
 
 
-def _no_formula(cell: PlainCell) -> PlainCell:
+def _no_formula(entry: PlainEntry) -> PlainEntry:
     # A spreadsheet may also split the line at semicolons.
-    return regex.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", cell) if isinstance(cell, str) else cell
+    return regex.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", entry) if isinstance(entry, str) else entry

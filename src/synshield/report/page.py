@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 
 from synshield.report.formats import MISSING
-from synshield.report.grids import Grid
+from synshield.report.grouping import Comparison
+from synshield.report.labels import printable
 from synshield.report.plots import Plot
-from synshield.report.settings import printable
-from synshield.report.tables import CERTIFIED, WORST, Table
+from synshield.report.tables import CERTIFIED, WORST, ResultTable
 
 # Each section's tables and plots, by kind.
 SECTIONS = {
@@ -26,9 +26,12 @@ SECTIONS = {
 
 
 def render_page(
-    name: str, grids: list[Grid], tables: list[Table], images: list[tuple[Plot, bytes]]
+    name: str,
+    comparisons: list[Comparison],
+    tables: list[ResultTable],
+    images: list[tuple[Plot, bytes]],
 ) -> str:
-    runs, texts = _examples(grids)
+    runs, texts = _examples(comparisons)
     sections = [
         {
             "title": title,
@@ -45,7 +48,7 @@ def render_page(
     environment.filters["embedded"] = _embedded
     return environment.from_string((assets / "page.html").read_text(encoding="utf-8")).render(
         name=printable(name),
-        results=sum(len(row.records) for grid in grids for row in grid.rows),
+        results=sum(len(row.runs) for comparison in comparisons for row in comparison.rows),
         sections=[each for each in sections if each["tables"] or each["plots"] or each["runs"]],
         texts=texts,
         style=(assets / "page.css").read_text(encoding="utf-8"),
@@ -56,16 +59,16 @@ def render_page(
     )
 
 
-def _examples(grids: list[Grid]) -> tuple[list[dict[str, Any]], list[str]]:
+def _examples(comparisons: list[Comparison]) -> tuple[list[dict[str, Any]], list[str]]:
     """Return the runs that have examples, and the texts, each once, that those refer to."""
     texts: dict[str, int] = {}
     runs = []
-    for grid in grids:
-        for row in grid.rows:
-            for column, record in (pair for seed in row.seeds for pair in seed.items()):
-                if record.examples is None:
+    for comparison in comparisons:
+        for row in comparison.rows:
+            for column, run in (pair for seed in row.seeds for pair in seed.items()):
+                if run.examples is None:
                     continue
-                seed = f" · seed {record.seed}" if len(row.seeds) > 1 else ""
+                seed = f" · seed {run.record.seed}" if len(row.seeds) > 1 else ""
                 examples = [
                     [
                         verdict.index,
@@ -75,11 +78,16 @@ def _examples(grids: list[Grid]) -> tuple[list[dict[str, Any]], list[str]]:
                         verdict.adversarial_prediction or verdict.prediction,
                         sorted((swap.start, swap.end, swap.new) for swap in verdict.swaps),
                     ]
-                    for verdict in record.examples.kept
+                    for verdict in run.examples
                 ]
                 name = f"{row.name} · {column}{seed}"
                 runs.append(
-                    {"group": grid.title, "name": name, "n": record.n, "examples": examples}
+                    {
+                        "group": comparison.title,
+                        "name": name,
+                        "n": comparison.n,
+                        "examples": examples,
+                    }
                 )
     return runs, list(texts)
 

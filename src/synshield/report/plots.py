@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle, pairwise
@@ -15,10 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
+from synshield.records.roles import Value
 from synshield.report import estimates
 from synshield.report.curves import Curve, swept_curves
-from synshield.report.grids import Grid, grouped
-from synshield.report.settings import Value, shown
+from synshield.report.grouping import Comparison
+from synshield.report.labels import grouped, shown
 
 COLOURS = ("#2563eb", "#d97706", "#059669", "#db2777", "#7c3aed", "#0891b2", "#64748b")
 MARKERS = "osD^v"
@@ -39,7 +40,7 @@ STYLE = {
     "pdf.fonttype": 42,
 }
 WIDTH = 8.0  # inches
-LONGEST_NAME = 60
+NAME_WIDTH = 50  # characters. A longer name wraps, since its end may be all that sets it apart
 MOST_ROWS = 60  # a plot of more models than this cannot be read
 
 
@@ -60,12 +61,20 @@ class Plot:
         return stream.getvalue()
 
 
-def draw_plots(grids: list[Grid]) -> list[Plot]:
-    attacked = [grid for grid in grids if grid.command == "attack" and len(grid.rows) <= MOST_ROWS]
+def draw_plots(comparisons: list[Comparison]) -> list[Plot]:
+    attacked = [
+        comparison
+        for comparison in comparisons
+        if comparison.command == "attack" and len(comparison.rows) <= MOST_ROWS
+    ]
     with _style():
-        plots = [_curve(curve) for curve in swept_curves(grids)]
-        plots += [plot for grid in attacked for plot in (_accuracy(grid), *_by_swaps(grid))]
-        return plots + _word_counts(grids)
+        plots = [_curve(curve) for curve in swept_curves(comparisons)]
+        plots += [
+            plot
+            for comparison in attacked
+            for plot in (_accuracy(comparison), *_by_swaps(comparison))
+        ]
+        return plots + _word_counts(comparisons)
 
 
 @contextmanager
@@ -86,29 +95,31 @@ def _looks() -> Iterator[dict[str, str]]:
     return ({"color": colour, "marker": marker} for colour, marker in pairs)
 
 
-def _short(name: str) -> str:
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
+def _wrapped(names: Iterable[str]) -> tuple[list[str], int]:
+    """Return the names, and the most lines that one takes."""
+    lines = [textwrap.wrap(name, NAME_WIDTH, max_lines=8) for name in names]
+    return list(map("\n".join, lines)), max(map(len, lines))
 
 
 def _legend(figure: Figure, handles: Mapping[str, Any]) -> None:
-    names = [_short(name) for name in handles]
-    columns = max(1, min(4, 110 // (max(map(len, names)) + 8)))
+    names, lines = _wrapped(handles)
+    columns = min(4, 116 // (min(NAME_WIDTH, max(map(len, names))) + 8))
     figure.legend(list(handles.values()), names, loc="outside lower center", ncols=columns)
-    figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // columns))
+    figure.set_figheight(figure.get_figheight() + 0.2 * lines * -(-len(names) // columns))
 
 
-def _accuracy(grid: Grid) -> Plot:
-    title = f"Accuracy of each model: {grid.title}"
-    figure = _figure(title, 1.0 + 0.32 * len(grid.rows))
+def _accuracy(comparison: Comparison) -> Plot:
+    title = f"Accuracy of each model: {comparison.title}"
+    names, lines = _wrapped(row.name for row in comparison.rows)
+    figure = _figure(title, 1.0 + 0.16 * max(2, lines) * len(names))
     axes = figure.subplots()
-    worst = [estimates.worst_case(row, len(grid.columns)) for row in grid.rows]
+    worst = [estimates.worst_case(row, len(comparison.columns)) for row in comparison.rows]
     layers = {
-        "Clean": ([estimates.clean(row) for row in grid.rows], "#dbe2ea"),
+        "Clean": ([estimates.clean(row) for row in comparison.rows], "#dbe2ea"),
         "Flipped by no attack": (worst, "#7fb0f5"),
-        "Certified": ([estimates.certified(row) for row in grid.rows], "#1d4ed8"),
+        "Certified": ([estimates.certified(row) for row in comparison.rows], "#1d4ed8"),
     }
-    places = range(len(grid.rows))
+    places = range(len(comparison.rows))
     bars = {
         name: axes.barh(places, [100 * s.mean if s else 0 for s in shares], 0.7, color=colour)
         for name, (shares, colour) in layers.items()
@@ -119,30 +130,30 @@ def _accuracy(grid: Grid) -> Plot:
             axes.plot(
                 [100 * end for end in share.interval], [place] * 2, "|-", color="#0f172a", lw=1
             )
-    axes.set_yticks(places, [_short(row.name) for row in grid.rows])
+    axes.set_yticks(places, names)
     axes.set(xlim=(0, 100), ylim=(len(places) - 0.5, -0.5), xlabel="accuracy, %")
     axes.grid(False, axis="y")
     _legend(figure, bars)
     return Plot("accuracy", title, figure)
 
 
-def _by_swaps(grid: Grid) -> list[Plot]:
+def _by_swaps(comparison: Comparison) -> list[Plot]:
     """For each model, how accuracy falls as its strongest run's flips may use more swaps."""
     strongest = {
-        row.name: min(row.records, key=lambda record: record.figures["attacked_accuracy"])
-        for row in grid.rows
+        row.name: min(row.runs, key=lambda run: run.figure("attacked_accuracy")).record
+        for row in comparison.rows
     }
     falls = {name: r.accuracy_by_swaps for name, r in strongest.items() if r.accuracy_by_swaps}
     most = max((points[-1][0] for points in falls.values()), default=0)
     if not most:
         return []
-    title = f"Accuracy by swaps: {grid.title}"
+    title = f"Accuracy by swaps: {comparison.title}"
     figure = _figure(title, 3.0)
     axes = figure.subplots()
     lines = {}
     for (name, points), look in zip(falls.items(), _looks(), strict=False):
         swaps, shares = zip(*points, (most, points[-1][1]), strict=True)
-        label = f"{name}, {strongest[name].axes.get('attack', '')}"
+        label = f"{name}, {shown(strongest[name].axes.get('attack') or '')}"
         (lines[label],) = axes.step(swaps, [100 * s for s in shares], where="post", **look)
     axes.set(
         xlabel="counting only the flips found with at most this many swaps", ylabel="accuracy, %"
@@ -190,27 +201,27 @@ def _places(values: set[Value | None]) -> dict[Value | None, float]:
 
 def _ticks(axes: Axes, places: dict[Value | None, float]) -> None:
     if len(places) <= 7 or any(value != place for value, place in places.items()):
-        labels = [_short(shown(value)) for value in places]
+        labels, _ = _wrapped(map(shown, places))
         slanted: dict[str, Any] = (
             {"rotation": 40, "ha": "right"} if len("".join(labels)) > 22 else {}
         )
         axes.set_xticks(list(places.values()), labels, **slanted)
 
 
-def _word_counts(grids: list[Grid]) -> list[Plot]:
-    counted = [r for grid in grids for row in grid.rows for r in row.records if r.word_counts]
+def _word_counts(comparisons: list[Comparison]) -> list[Plot]:
+    counted = [r for c in comparisons for row in c.rows for r in row.runs if r.record.word_counts]
     if not counted:
         return []
     title = "Word frequency in the training texts"
     figure = _figure(title, 3.4)
     axes = figure.subplots()
     lines: dict[str, Any] = {}
-    for (record, *_), colour in zip(
-        grouped(counted, lambda r: tuple(r.word_counts)), cycle(COLOURS)
+    for (run, *_), colour in zip(
+        grouped(counted, lambda r: tuple(r.record.word_counts)), cycle(COLOURS)
     ):
-        name = shown(record.details.get("data.name"))
-        name = f"{name} (run {record.run})" if name in lines else name
-        (lines[name],) = axes.loglog(*zip(*record.word_counts, strict=True), color=colour)
+        name = shown(run.record.data.name or run.record.axes.get("dataset"))
+        name = f"{name} (run {run.name})" if name in lines else name
+        (lines[name],) = axes.loglog(*zip(*run.record.word_counts, strict=True), color=colour)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axis.set_minor_formatter(NullFormatter())

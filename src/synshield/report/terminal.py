@@ -9,17 +9,17 @@ from rich.text import Text
 
 from synshield.report.estimates import Estimate
 from synshield.report.formats import MISSING
-from synshield.report.tables import Cell, Table
+from synshield.report.tables import Entry, ResultTable
 
 GAP = 2  # characters between two columns
 WIDEST_COLUMN = 30
 WIDEST_HEADER = 14
 
 
-def print_table(table: Table, console: Console) -> None:
+def print_table(table: ResultTable, console: Console) -> None:
     table = _narrowed(table)
     console.print(Text(f"\n{table.title}", style="bold"))
-    rows = [[_shown(cell) for cell in row] for row in table.cells]
+    rows = [[_shown(entry) for entry in row] for row in table.rows]
     for number, places in enumerate(_parts_that_fit(table, rows, console.width)):
         if number:
             console.print()
@@ -35,27 +35,27 @@ def print_table(table: Table, console: Console) -> None:
         for row in rows:
             part.add_row(*(row[place] for place in places))
         console.print(part)
-    for note in table.notes:
+    for note in table.notes + table.legend:
         console.print(Text(note, style="dim"))
     for warning in table.warnings:
         console.print(Text(warning, style="yellow"))
 
 
-def _narrowed(table: Table) -> Table:
+def _narrowed(table: ResultTable) -> ResultTable:
     """Move the only model's name from its column into the title."""
-    models = {row[0] for row in table.cells}
+    models = {row[0] for row in table.rows}
     if table.columns[:2] != ["Model", "Defense"] or len(models) > 1:
         return table
     return replace(
         table,
         title=f"{table.title}, model={models.pop()}",
         columns=table.columns[1:],
-        cells=[row[1:] for row in table.cells],
+        rows=[row[1:] for row in table.rows],
         labels=table.labels - 1,
     )
 
 
-def _parts_that_fit(table: Table, rows: list[list[Text]], width: int) -> list[list[int]]:
+def _parts_that_fit(table: ResultTable, rows: list[list[Text]], width: int) -> list[list[int]]:
     """Split a wide table by columns, repeating its labels, so that no figure is cut."""
     labels = list(range(table.labels))
     parts = [labels.copy()]
@@ -67,15 +67,15 @@ def _parts_that_fit(table: Table, rows: list[list[Text]], width: int) -> list[li
     return parts
 
 
-def _width(table: Table, rows: list[list[Text]], place: int) -> int:
+def _width(table: ResultTable, rows: list[list[Text]], place: int) -> int:
     widest = max(line.cell_len for row in rows for line in row[place].split())
     header = table.columns[place]  # a long one wraps, between its words
     needed = max(widest, min(len(header), WIDEST_HEADER), *map(len, header.split()))
     return min(needed, WIDEST_COLUMN)
 
 
-def _shown(cell: Cell) -> Text:
-    if not isinstance(cell, Estimate):
-        return Text(MISSING if cell is None else cell)
-    interval = f"\n{cell.interval_text()}" if cell.interval else ""
-    return Text.assemble(cell.text(), (interval, "dim"))
+def _shown(entry: Entry) -> Text:
+    if not isinstance(entry, Estimate):
+        return Text(MISSING if entry is None else entry)
+    interval = f"\n{entry.interval_text()}" if entry.interval else ""
+    return Text.assemble(entry.text(), (interval, "dim"))
