@@ -17,6 +17,7 @@ MARKS = {
     "flips cannot be added up.",
     FEWER_ATTACKS: "Not every attack in the table was run on this model.",
 }
+PARTS = ("", " low", " high", " sd", " seeds", " marks")  # each ends a column's name in CSV
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Estimate:
     def interval_text(self) -> str:
         return "–".join(f"{100 * end:.1f}" for end in self.interval or ())
 
+    def parts(self) -> dict[str, float | str]:
+        ends, seeds = self.interval or (None, None), self.seeds if self.seeds > 1 else None
+        values = (self.mean, *ends, self.spread, seeds, self.marks or None)
+        return {part: value for part, value in zip(PARTS, values, strict=True) if value is not None}
+
 
 def estimate(values: Sequence[float], n: int | None = None) -> Estimate | None:
     """Summarise a value for each seed: shares of `n` texts or, without `n`, plain amounts."""
@@ -55,6 +61,10 @@ def share(runs: Sequence[Run], key: str) -> Estimate | None:
     if found and key == "attacked_accuracy" and _cut_short(runs):
         return replace(found, marks=CUT_SHORT)
     return found
+
+
+def amount(runs: Sequence[Run], key: str, per: int) -> Estimate | None:
+    return estimate([run.figure(key) / per for run in runs if run.has(key)])
 
 
 def clean(row: SeedGroup) -> Estimate | None:

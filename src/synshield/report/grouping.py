@@ -63,6 +63,10 @@ class Comparison:
     recipes: dict[str, str]  # by letter
     notes: list[str]
 
+    @property
+    def runs(self) -> list[Run]:
+        return [run for row in self.rows for run in row.runs]
+
     def caption(self, leaving_out: str) -> str:
         """Return the title, for a plot along one of its conditions."""
         if leaving_out in self.settings or leaving_out.startswith("threat."):

@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 
+from synshield.records.verdicts import Verdict
 from synshield.report.formats import MISSING
 from synshield.report.grouping import Comparison
 from synshield.report.labels import printable
@@ -48,7 +49,7 @@ def render_page(
     environment.filters["embedded"] = _embedded
     return environment.from_string((assets / "page.html").read_text(encoding="utf-8")).render(
         name=printable(name),
-        results=sum(len(row.runs) for comparison in comparisons for row in comparison.rows),
+        results=sum(len(comparison.runs) for comparison in comparisons),
         sections=[each for each in sections if each["tables"] or each["plots"] or each["runs"]],
         texts=texts,
         style=(assets / "page.css").read_text(encoding="utf-8"),
@@ -62,33 +63,26 @@ def render_page(
 def _examples(comparisons: list[Comparison]) -> tuple[list[dict[str, Any]], list[str]]:
     """Return the runs that have examples, and the texts, each once, that those refer to."""
     texts: dict[str, int] = {}
-    runs = []
-    for comparison in comparisons:
-        for row in comparison.rows:
-            for column, run in (pair for seed in row.seeds for pair in seed.items()):
-                if run.examples is None:
-                    continue
-                seed = f" · seed {run.record.seed}" if len(row.seeds) > 1 else ""
-                examples = [
-                    [
-                        verdict.index,
-                        texts.setdefault(verdict.text, len(texts)),
-                        verdict.outcome,
-                        verdict.label,
-                        verdict.adversarial_prediction or verdict.prediction,
-                        sorted((swap.start, swap.end, swap.new) for swap in verdict.swaps),
-                    ]
-                    for verdict in run.examples
-                ]
-                name = f"{row.name} · {column}{seed}"
-                runs.append(
-                    {
-                        "group": comparison.title,
-                        "name": name,
-                        "n": comparison.n,
-                        "examples": examples,
-                    }
-                )
+
+    def packed(verdict: Verdict) -> list[Any]:
+        text = texts.setdefault(verdict.text, len(texts))
+        answer = verdict.adversarial_prediction or verdict.prediction
+        swaps = sorted((swap.start, swap.end, swap.new) for swap in verdict.swaps)
+        return [verdict.index, text, verdict.outcome, verdict.label, answer, swaps]
+
+    runs = [
+        {
+            "group": comparison.title,
+            "name": f"{row.name} · {column}" + f" · seed {run.record.seed}" * (len(row.seeds) > 1),
+            "n": comparison.n,
+            "examples": list(map(packed, run.examples)),
+        }
+        for comparison in comparisons
+        for row in comparison.rows
+        for seed in row.seeds
+        for column, run in seed.items()
+        if run.examples is not None
+    ]
     return runs, list(texts)
 
 

@@ -209,7 +209,7 @@ def _ticks(axes: Axes, places: dict[Value | None, float]) -> None:
 
 
 def _word_counts(comparisons: list[Comparison]) -> list[Plot]:
-    counted = [r for c in comparisons for row in c.rows for r in row.runs if r.record.word_counts]
+    counted = [run for each in comparisons for run in each.runs if run.record.word_counts]
     if not counted:
         return []
     title = "Word frequency in the training texts"
