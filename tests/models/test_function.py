@@ -1,6 +1,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import toys
@@ -90,7 +91,7 @@ def test_a_narrow_lead_and_a_zero_survive_as_logits():
         (lambda texts: None, "not an array of numbers"),
         (lambda texts: [[0.5, 0.5], [1.0], [1.0]], "not an array of numbers"),
         (constant("spam"), "not an array of numbers"),
-        (constant({"label": "spam", "score": 0.9}), "not an array of numbers"),
+        (constant({"label": "spam", "score": 0.9}), "top_k=None"),
         (constant([np.nan, 0.5]), "NaN.*'w3'"),
         (constant([-2.0, 3.0]), "apply softmax"),
         (constant([0.9, 0.8]), "Multi-label"),
@@ -116,13 +117,92 @@ def test_bad_class_lists_are_refused(pipeline, classes, message):
         FunctionClassifier(pipeline, classes)
 
 
-def test_doubtful_answers_and_orders_are_warned_of(pipeline, caplog):
-    FunctionClassifier(pipeline).logits(toys.toy_texts(0, 30))
-    assert not caplog.text
-    FunctionClassifier(constant([0, 1]), ["ham", "spam"]).logits(toys.toy_texts(0, 30))
-    FunctionClassifier(pipeline, ["spam", "ham"])
-    assert "only 0 and 1" in caplog.text
-    assert "reorders" in caplog.text
+def warnings_of(model):
+    examples = Examples(toys.toy_texts(0, 6), None, list(range(6)), [])
+    return " ".join(Evaluator(model, GSA(), toys.toy_threat()).run(examples).warnings)
+
+
+def test_doubtful_answers_and_orders_are_in_the_warnings_of_every_run(pipeline):
+    def hard(texts):
+        return pipeline.predict_proba(texts).round()
+
+    def best_first(texts):
+        return np.sort(pipeline.predict_proba(texts))[:, ::-1]
+
+    for warning, model in {
+        "only 0 and 1": FunctionClassifier(hard, ["ham", "spam"]),
+        "falling order": FunctionClassifier(best_first, ["ham", "spam"]),
+        "reorders": FunctionClassifier(pipeline, ["spam", "ham"]),
+    }.items():
+        assert warning in warnings_of(model)
+        assert warning in warnings_of(model)
+    sound = FunctionClassifier(lambda texts: pipeline.predict_proba(texts), ["ham", "spam"])
+    warnings_of(sound)
+    assert not sound.findings()
+
+
+@pytest.mark.parametrize("row", [[1e-5, 1.00001], 1.00001])
+def test_a_probability_may_be_a_little_over_one(row):
+    model = FunctionClassifier(constant(row), ["ham", "spam"])
+    np.testing.assert_allclose(model.predict_proba(TEXTS), [[0, 1]] * 3, atol=1e-4)
+
+
+def spam(texts):
+    return np.array([0.9 if "w1" in text else 0.2 for text in texts])
+
+
+def frame(texts):
+    return pd.DataFrame({"SPAM": spam(texts), "HAM": 1 - spam(texts)})
+
+
+def label_lists(texts):
+    rows = (row.sort_values(ascending=False) for _, row in frame(texts).iterrows())
+    return [[{"label": label, "score": score} for label, score in row.items()] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        frame,
+        label_lists,
+        lambda texts: frame(texts).astype("Float64"),
+        lambda texts: frame(texts).to_dict("records"),
+        lambda texts: frame(texts).to_dict("list"),
+        lambda texts: [row for _, row in frame(texts).iterrows()],
+    ],
+)
+@pytest.mark.parametrize(
+    "classes", [None, ["ham", "spam"], ["spam", "ham"], {"HAM": "ok", "SPAM": "spam"}]
+)
+def test_named_scores_are_read_by_name(function, classes):
+    model = FunctionClassifier(function, classes)
+    column = [name.lower() for name in model.classes].index("spam")
+    np.testing.assert_allclose(model.predict_proba(TEXTS)[:, column], [0.9, 0.2, 0.2], atol=1e-6)
+    assert not model.findings()
+
+
+@pytest.mark.parametrize(
+    ("columns", "classes", "expected"),
+    [
+        ({"spam": 0.9}, ["spam", "ham"], [0.9, 0.1]),
+        ({"spam": 0.9}, None, [0.1, 0.9]),
+        ({1: 0.9, 0: 0.1}, [0, 1], [0.1, 0.9]),
+        ({0: 0.1, 1: 0.9}, [1, 0], [0.9, 0.1]),
+        ({0: 0.1, 1: 0.9}, ["ham", "spam"], [0.1, 0.9]),  # numbered, as a frame with no names is
+        ({0: 0.9}, [0, 1], [0.1, 0.9]),
+    ],
+)
+def test_a_single_or_numbered_column(columns, classes, expected):
+    model = FunctionClassifier(lambda texts: pd.DataFrame([columns] * len(texts)), classes)
+    np.testing.assert_allclose(model.predict_proba(TEXTS), [expected] * 3, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "function", [frame, label_lists, lambda texts: pd.DataFrame({"p": spam(texts)})]
+)
+def test_scores_under_other_names_are_never_read_by_position(function):
+    with pytest.raises(UserError, match="map every name"):
+        FunctionClassifier(function, ["ok", "junk"]).logits(TEXTS)
 
 
 def test_a_gradient_attack_is_refused():
@@ -133,7 +213,7 @@ def test_a_gradient_attack_is_refused():
 def test_a_target_is_imported_from_the_working_folder(tmp_path, monkeypatch):
     (tmp_path / "own_filter.py").write_text("predict = lambda texts: [0.75] * len(texts)\nn = 3\n")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    path = list(sys.path)
     model = FunctionClassifier("own_filter:predict", ["ham", "spam"])
     assert model.predict_proba(["w1"])[0, 1] == pytest.approx(0.75)
     for target, message in {
@@ -145,6 +225,7 @@ def test_a_target_is_imported_from_the_working_folder(tmp_path, monkeypatch):
     }.items():
         with pytest.raises(UserError, match=message):
             FunctionClassifier(target, ["ham", "spam"])
+    assert sys.path == path
 
 
 def test_a_users_torch_module_keeps_its_mode():

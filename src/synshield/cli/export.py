@@ -31,7 +31,7 @@ def export(checkpoint: Path, folder: Path) -> None:
 
     from synshield.models.bert import FineTunedTransformer
     from synshield.models.checkpoint import load_checkpoint
-    from synshield.models.transformer.pretrained import quiet_transformers
+    from synshield.pretrained import quiet_transformers
 
     model = load_checkpoint(checkpoint)
     instead = "Serve it with synshield.load(CHECKPOINT).predict_proba(texts)"

@@ -1,12 +1,21 @@
 """A pretrained Hugging Face encoder, fine-tuned here."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from synshield.errors import UserError
+import torch
+
 from synshield.models.classifier import TrainingWords
+from synshield.models.outputs import ClassNames
+from synshield.models.transformer.adapters import model_source
 from synshield.models.transformer.classifier import TransformerClassifier, checked_max_tokens
-from synshield.models.transformer.pretrained import Pretrained, describe, rebuild
+from synshield.models.transformer.head import network_for
+from synshield.pretrained import Pretrained
+
+# All that rebuilds a model besides its weights. A checkpoint holds the text of each.
+DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 class FineTunedTransformer(TransformerClassifier):
@@ -15,6 +24,8 @@ class FineTunedTransformer(TransformerClassifier):
     Args:
         name, revision: the encoder to start from: its name on the Hub, or its folder.
         max_tokens: how many pieces of a text to read; None is as many as the encoder can.
+        head_classes: if it has a trained head, the data's label for each of that head's outputs,
+            in order or by the head's name for it. None matches its `id2label` to the classes.
         description, encoder: what a checkpoint brings in place of a name.
     """
 
@@ -25,15 +36,17 @@ class FineTunedTransformer(TransformerClassifier):
         name: str | None = None,
         revision: str | None = None,
         max_tokens: int | None = None,
+        head_classes: ClassNames | None = None,
         description: Mapping[str, str] | None = None,
         encoder: Mapping[str, str] | None = None,
     ) -> None:
         checked_max_tokens("model.max_tokens", max_tokens)
         if description is None:
-            network, tokenizer = _with_new_head(Pretrained(name, "model.name", revision), classes)
-            description = describe(network.config, tokenizer)
+            source = model_source(name, "model.name", revision)
+            tokenizer, network = source.tokenizer(), network_for(source, classes, head_classes)
+            description = _describe(network.config, tokenizer)
         else:
-            network, tokenizer = rebuild(description)
+            network, tokenizer = _rebuild(description)
         super().__init__(classes, network, tokenizer, max_tokens)
         self.description = dict(description)
         self.reader.encoder = dict(encoder or {})
@@ -41,9 +54,8 @@ class FineTunedTransformer(TransformerClassifier):
     @classmethod
     def pretrained_fingerprint(cls, settings: Mapping[str, Any]) -> str:
         checked_max_tokens("model.max_tokens", settings.get("max_tokens"))
-        return Pretrained(
-            settings.get("name"), "model.name", settings.get("revision")
-        ).fingerprint()
+        source = model_source(settings.get("name"), "model.name", settings.get("revision"))
+        return source.fingerprint()
 
     def adapt(self, words: TrainingWords) -> None:
         self.reader.encoder = dict(words.encoder)
@@ -58,16 +70,26 @@ class FineTunedTransformer(TransformerClassifier):
         }
 
 
-def _with_new_head(source: Pretrained, classes: Sequence[str]) -> tuple[Any, Any]:
-    config, tokenizer = source.config(), source.tokenizer()
-    config.id2label = dict(enumerate(classes))
-    config.label2id = {name: number for number, name in enumerate(classes)}
-    config.problem_type = "single_label_classification"
-    network, untrained = source.network(config)
-    body = [key for key in untrained if key.startswith(f"{network.base_model_prefix}.")]
-    if lacking := sorted(key for key in body if ".pooler." not in key):
-        raise UserError(
-            f"{source.given} lacks {len(lacking)} of the encoder's weights, such as {lacking[0]}. "
-            "Give a model whose weights match its config.json."
+def _describe(config: Any, tokenizer: Any) -> dict[str, str]:
+    """Return the text of each of DESCRIPTION_FILES."""
+    with TemporaryDirectory() as folder:
+        config.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return {name: Path(folder, name).read_text(encoding="utf-8") for name in DESCRIPTION_FILES}
+
+
+def _rebuild(description: Mapping[str, str]) -> tuple[Any, Any]:
+    """Return the network, its weights still to be loaded, and the tokeniser, offline."""
+    from transformers import AutoModelForSequenceClassification
+    from transformers.initialization import no_init_weights
+
+    with TemporaryDirectory() as folder:
+        for name in DESCRIPTION_FILES:
+            Path(folder, name).write_text(description[name], encoding="utf-8")
+        source = Pretrained(folder)
+        config, tokenizer = source.config(), source.tokenizer()
+    with no_init_weights(), torch.random.fork_rng(devices=[]):
+        network = AutoModelForSequenceClassification.from_config(
+            config, dtype=torch.float32, trust_remote_code=False
         )
     return network, tokenizer

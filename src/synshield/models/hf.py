@@ -4,19 +4,30 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from synshield.errors import UserError
-from synshield.models.outputs import output_names
+from synshield.models.outputs import ClassNames, head_names, order_warnings, output_names
+from synshield.models.strings import StringClassifier
+from synshield.models.transformer.adapters import model_source
 from synshield.models.transformer.classifier import TransformerClassifier, checked_max_tokens
-from synshield.models.transformer.pretrained import Pretrained
+from synshield.models.transformer.held import HALF_TOLERANCE, HeldModel
+from synshield.models.transformer.scorer import TransformerScorer
+from synshield.text.batch import WordLimits
+from synshield.threat.space import SwapSpace
+
+_TRAIN_IT = "Give a fine-tuned classifier, or fine-tune this one (model=bert in a command)."
 
 
 class HuggingFaceClassifier(TransformerClassifier):
     """Predicts as the transformers pipeline does, with `truncation=True`.
 
     Args:
-        name, revision: the model's name on the Hub, or its folder.
-        classes: the data's label for each output, in order; None takes the model's `id2label`.
-            A single (sigmoid) output has two: the class of low scores, then that of high scores.
+        name, revision: a model's or a PEFT adapter's name on the Hub, or its folder.
+        classes: the data's label for each output, in order or by the model's name for it; None
+            takes the model's `id2label`. A single (sigmoid) output has two: the class of low
+            scores, then that of high scores.
         max_tokens: how many pieces of a text to read; None is as many as the model can.
         bfloat16: whether searches screen their queries in bfloat16; None is where it is faster.
     """
@@ -24,7 +35,7 @@ class HuggingFaceClassifier(TransformerClassifier):
     def __init__(
         self,
         name: str | Path,
-        classes: Sequence[str] | None = None,
+        classes: ClassNames | None = None,
         *,
         revision: str | None = None,
         max_tokens: int | None = None,
@@ -33,41 +44,99 @@ class HuggingFaceClassifier(TransformerClassifier):
         checked_max_tokens("victim.max_tokens", max_tokens)
         if not isinstance(bfloat16, bool | None):
             raise UserError(f"victim.bfloat16={bfloat16} must be true, false or null.")
-        source = Pretrained(name, "victim.name", revision)
+        source = model_source(name, "victim.name", revision)
         config = source.config()
-        _check_head(config, source.given)
-        own = [config.id2label[number] for number in sorted(config.id2label)]
-        names = output_names(classes, [f"not {own[0]}", *own] if len(own) == 1 else own)
+        names = _class_names(config, source.title, classes)
         tokenizer = source.tokenizer()
-        network, untrained = source.network(config)
+        with torch.random.fork_rng(devices=[]):
+            network, untrained = source.network(config)
         if untrained:
             raise UserError(
-                f"{source.given} has no trained weights for {min(untrained)}, so its answers would "
-                "be random. Give a fine-tuned classifier, or train this one with model=bert."
+                f"{source.title} has no trained weights for {min(untrained)}, so its answers would "
+                f"be random. {_TRAIN_IT}"
             )
         super().__init__(names, network, tokenizer, max_tokens)
         self.screens_in_bfloat16 = bfloat16
 
     @classmethod
     def pretrained_fingerprint(cls, settings: Mapping[str, Any]) -> str:
-        source = Pretrained(settings.get("name"), "victim.name", settings.get("revision"))
+        source = model_source(settings.get("name"), "victim.name", settings.get("revision"))
         return source.fingerprint()
 
+    def findings(self) -> list[str]:
+        return order_warnings(self.classes, head_names(self.network.config))
 
-def _check_head(config: Any, given: str) -> None:
+
+class HeldTransformer(TransformerClassifier):
+    """A model in memory, searched through a float32 copy.
+
+    If the model itself has another precision, then it gives every verdict, and the copy only
+    guides the search and screens its queries.
+    """
+
+    def __init__(self, held: HeldModel, names: Sequence[str], network: Any) -> None:
+        super().__init__(names, network, held.tokenizer, None)
+        self.held, self.is_exact = held, held.is_float32
+        self.to(held.device)
+
+    def classify(self, texts: Sequence[str]) -> Tensor:
+        if self.is_exact:
+            return super().classify(texts)
+        return self.held.logits(texts).to(self.device)
+
+    def scorer(self, space: SwapSpace) -> TransformerScorer:
+        scorer = super().scorer(space)
+        if not self.is_exact:
+            scorer.tolerance += HALF_TOLERANCE
+        return scorer
+
+    def findings(self) -> list[str]:
+        return order_warnings(self.classes, head_names(self.held.config))
+
+
+class BlackBoxTransformer(StringClassifier):
+    """A model in memory that no plain copy can stand for. It answers every query itself."""
+
+    tokens_per_search = 1_024
+
+    def __init__(self, held: HeldModel, names: Sequence[str]) -> None:
+        super().__init__(names)
+        self.held, self.reader = held, held.reader()
+        self.unknown_token = held.tokenizer.unk_token or ""
+        self.eval()
+
+    def word_limits(self, texts: Sequence[str]) -> WordLimits:
+        return self.reader.word_limits(texts)
+
+    def classify(self, texts: Sequence[str]) -> Tensor:
+        return self.held.logits(texts).to(self.device)
+
+    def findings(self) -> list[str]:
+        return order_warnings(self.classes, head_names(self.held.config))
+
+
+def held_classifier(held: HeldModel, classes: ClassNames | None) -> StringClassifier:
+    names = _class_names(held.config, held.title, classes)
+    if (network := held.plain_copy()) is None:
+        return BlackBoxTransformer(held, names)
+    return HeldTransformer(held, names, network)
+
+
+def _class_names(config: Any, title: str, given: ClassNames | None) -> list[str]:
+    """Name the outputs of a head that picks one class for a text, and refuse any other head."""
     kinds = config.architectures or ()
     if kinds and not any(kind.endswith("ForSequenceClassification") for kind in kinds):
-        raise UserError(
-            f"{given} is a {kinds[0]}, not a sequence classifier. Give a fine-tuned classifier, "
-            "or train one from it with model=bert model.name=NAME."
-        )
+        raise UserError(f"{title} is a {kinds[0]}, not a sequence classifier. {_TRAIN_IT}")
     if config.problem_type == "regression":
         raise UserError(
-            f"{given} has a regression head (problem_type in its config.json), and so no class to "
-            "flip. Turn its score into a probability in a function, and use victim=function."
+            f"{title} has a regression head, by its problem_type or its pipeline's "
+            "function_to_apply, and so no class to flip. Give a function that turns its score "
+            "into a probability (victim=function in a command)."
         )
     if config.problem_type == "multi_label_classification" and config.num_labels > 1:
         raise UserError(
-            f"{given} has a multi-label head, and an attack needs one class per text. To test one "
-            "label, return its probability from a function, and use victim=function."
+            f"{title} has a multi-label head, by its problem_type or its pipeline's "
+            "function_to_apply, and an attack needs one class per text. Give a function that "
+            "returns one label's probability (victim=function in a command)."
         )
+    return output_names(given, head_names(config))

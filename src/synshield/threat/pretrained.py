@@ -14,7 +14,7 @@ from torch import Tensor
 
 from synshield.errors import UserError
 from synshield.files import cache_folder, digest, write_text
-from synshield.hub_files import model_content
+from synshield.pretrained import Pretrained, brief
 from synshield.text.tokens import Swap
 from synshield.threat.filters import TextFilter
 
@@ -78,30 +78,27 @@ class PretrainedFilter(TextFilter):
 
 
 @contextmanager
-def _explained(model: FilterModel) -> Iterator[None]:
+def _opened(model: FilterModel) -> Iterator[Pretrained]:
     try:
-        yield
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        yield Pretrained(model.name, kind="AutoModelForCausalLM" if model.causal else "AutoModel")
+    except UserError as error:
         raise UserError(
-            f"threat.filters needs the model {model.name}, which could not be loaded ({cause}). "
-            "Connect once to download it, name a folder that holds it, or set its filter to null."
+            f"threat.filters needs the model {model.name}, which could not be loaded "
+            f"({brief(error.__cause__ or error)}). Connect once to download it, name a folder "
+            "that holds it, or switch its filter off."
         ) from error
 
 
 @cache
 def _content(model: FilterModel) -> str:
-    with _explained(model):
-        return model_content(model.name)
+    with _opened(model) as source:
+        return source.fingerprint()
 
 
 @cache
 def _load(model: FilterModel, device: torch.device) -> tuple[Any, Any]:
-    from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
-
     log.info("Loading %s to choose swaps. Its answers are cached for later runs.", model.name)
-    source, kind = model.folder or model.name, AutoModelForCausalLM if model.causal else AutoModel
-    with _explained(model):
-        network = kind.from_pretrained(source, dtype=torch.float32, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        return tokenizer, network.to(device).eval()
+    # An encoder's files may lack a pooler, which is then drawn at random, and never used.
+    with _opened(model) as source, torch.random.fork_rng(devices=[]):
+        network, _ = source.network(source.config())
+        return source.tokenizer(), network.to(device).eval()
