@@ -1,6 +1,5 @@
 """The language models that filters consult, and a disk cache of what they said."""
 
-import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor
 
 from synshield.errors import UserError
-from synshield.files import cache_folder, digest, write_text
+from synshield.files import cached_json, digest
 from synshield.pretrained import Pretrained, brief
 from synshield.text.tokens import Swap
 from synshield.threat.filters import TextFilter
@@ -62,13 +61,14 @@ class PretrainedFilter(TextFilter):
 
     def keeps_in_text(self, text: str, swaps: list[Swap], device: torch.device) -> list[bool]:
         key = digest(type(self).__name__, self.contents(), self.rules, text, swaps)
-        path = cache_folder(_CACHE) / f"{key}.json"
-        if not path.exists():
-            text = text.encode(errors="replace").decode()  # tokenisers refuse half an emoji
+
+        def ask() -> list[bool]:
+            whole = text.encode(errors="replace").decode()  # tokenisers refuse half an emoji
             # A caller's mixed precision would move scores across the threshold.
             with torch.no_grad(), torch.autocast(device.type, enabled=False):
-                write_text(path, json.dumps(self.judge(text, swaps, device).tolist()))
-        return json.loads(path.read_bytes())
+                return self.judge(whole, swaps, device).tolist()
+
+        return cached_json(_CACHE, key, ask)
 
     def contents(self) -> list[str]:
         return [_content(model) for model in self.models.values()]

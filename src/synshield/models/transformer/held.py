@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from synshield.errors import UserError
+from synshield.models.precision import full_precision
 from synshield.models.transformer.adapters import merged
 from synshield.models.transformer.pieces import PieceReader, piece_reader
 from synshield.models.transformer.scorer import class_logits
@@ -109,7 +110,7 @@ class HeldModel:
         try:
             for module in training:
                 module.training = False
-            with torch.no_grad():
+            with full_precision(), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
                 for row, text in enumerate(texts):
                     inputs = self.tokenizer(
                         text.encode(errors="replace").decode(),  # tokenisers refuse half an emoji
