@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from jobs import job_and_model, sample_of
+from jobs import job_and_model
 
 from synshield.evaluation.evaluator import Evaluator
 from synshield.presets import build, preset
@@ -44,12 +44,12 @@ def main() -> None:
     arguments = parser.parse_intermixed_args()
     job, model = job_and_model(arguments.overrides)
     for size in arguments.texts.split(","):
-        examples = sample_of(job, size)
+        examples = job.sample(size)
         clean, _ = timed(partial(model.predict_proba, examples.texts))
         print(f"clean pass over {len(examples):,} texts: {clean:.3f} s")
         for name in arguments.attacks.split(","):
             attack = build(preset("attack", name))
-            evaluator = Evaluator(model, attack, job.threat, certify=job.settings["certify"])
+            evaluator = Evaluator(model, attack, job.threat, certify=job["certify"])
             seconds, results = timed(partial(evaluator.run, examples))
             print(
                 f"{name}: {seconds:.3f} s = {seconds / clean:.1f} clean passes, "

@@ -13,14 +13,14 @@ import time
 from pathlib import Path
 
 from attack_cost import timed
-from jobs import job_and_model, sample_of
+from jobs import job_and_model
 
 import synshield
 
 # Imports all that a job will, runs the command, and stops when the work is about to begin.
 UNTIL_WORK_STARTS = """
 import os, sys, time
-import synshield.cli.{command}_job, synshield.cli.tracking
+import synshield.cli.to_job, synshield.cli.output, synshield.jobs.run
 from synshield.cli.main import {command} as run
 from {module} import {owner}
 def report(*_):
@@ -53,7 +53,7 @@ def set_up_seconds(command: str, keys: list[str]) -> float:
 
 def main() -> None:
     job, model = job_and_model(sys.argv[1:])
-    sample, programs = sample_of(job), Path(sys.executable).parent
+    sample, programs = job.sample(), Path(sys.executable).parent
     labels = [sample.classes[label] for label in sample.labels]
     attack, report = programs / "synshield-attack", programs / "synshield-report"
     with tempfile.TemporaryDirectory() as folder:

@@ -14,9 +14,8 @@ from typing import Any
 from jobs import composed_job
 from pytorch_lightning import Callback
 
-from synshield.cli.job import Job
-from synshield.cli.trained import embeddings_file
 from synshield.defenses.defense import Defense
+from synshield.jobs.job import Job
 from synshield.presets import build, factory
 from synshield.training.fit import Training
 from synshield.training.module import Optimization
@@ -39,25 +38,24 @@ class Stopwatch(Callback):
 def configured(defense: str, overrides: list[str]) -> Job:
     if defense == "normal":
         overrides = [key for key in overrides if not key.startswith("defense.")]
-    job = composed_job("train", [f"defense={defense}", *overrides], Path())
-    job.in_sweep = True  # a key that one of the defenses does not use is no mistake
-    return job
+    # As in a sweep, a key that one of the defenses does not use is no error.
+    return composed_job("train", [f"defense={defense}", *overrides], Path(), sweep_folder=Path())
 
 
 def timed_training(job: Job, epochs: int) -> tuple[Training, Stopwatch]:
     """Return the job's training without validation, and the stopwatch that will time it."""
-    stopwatch, path = Stopwatch(), embeddings_file(job)
+    stopwatch, path = Stopwatch(), job.embeddings_file()
     timed = {"max_epochs": epochs, "limit_val_batches": 0, "enable_progress_bar": False}
-    trainer = job.settings["trainer"] | timed | {"callbacks": [stopwatch]}
-    optimization = Optimization(**job.settings["optimizer"])
+    trainer = job["trainer"] | timed | {"callbacks": [stopwatch]}
+    optimization = Optimization(**job["optimizer"])
     vectors = load_vectors(path) if path else None
-    return Training(factory(job.node("model")), optimization, trainer, vectors), stopwatch
+    return Training(factory(job["model"]), optimization, trainer, vectors), stopwatch
 
 
 def shape(job: Job) -> str:
-    model = job.node("model")
+    model = job["model"]
     sizes = [f"{key}={model[key]}" for key in SHAPE_KEYS if key in model]
-    return " ".join([*sizes, f"batch_size={job.settings['optimizer']['batch_size']}"])
+    return " ".join([*sizes, f"batch_size={job['optimizer']['batch_size']}"])
 
 
 def main() -> None:
@@ -81,7 +79,7 @@ def main() -> None:
         if shape(job) not in baselines:
             baselines[shape(job)] = epoch_seconds(job, Defense())
             print(f"normal ({shape(job)}): {baselines[shape(job)]:.2f} s")
-        seconds = epoch_seconds(job, build(job.node("defense")))
+        seconds = epoch_seconds(job, build(job["defense"]))
         ratios = f"{seconds / baselines[shape(normal)]:.2f} normal epochs"
         if shape(job) != shape(normal):
             ratios += f", {seconds / baselines[shape(job)]:.2f} of the same shape"

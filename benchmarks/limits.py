@@ -12,7 +12,7 @@ import sys
 import torch
 from attack_cost import timed
 from epochs import timed_training
-from jobs import job_and_model, sample_of
+from jobs import job_and_model
 
 from synshield.defenses.defense import Defense
 from synshield.memory import keep_freed_memory
@@ -90,7 +90,7 @@ def main() -> None:
     job, model = job_and_model(sys.argv[1:])
     peaks = measure_peaks()
     print(", ".join(f"{name} {peak / 1e9:.0f}" for name, peak in peaks.items()), "(×10⁹ a second)")
-    corpus = model.read(sample_of(job).texts)
+    corpus = model.read(job.sample().texts)
     chunks = length_buckets(corpus.lengths, model.tokens_per_search)
     spaces = [job.threat.space(corpus.batch(chunk)) for chunk in chunks]
     spaces = [space for space in spaces if space.allowed.any()]
@@ -99,7 +99,7 @@ def main() -> None:
         seconds, _ = timed(lambda: one_round(model, spaces))
     queries = sum(int(space.allowed.sum()) for space in spaces)
     paths = {f"{queries:,} swaps": (seconds, sum(round_limit(model, s, peaks) for s in spaces))}
-    if isinstance(model, WordClassifier) and not job.settings["checkpoint"]:
+    if isinstance(model, WordClassifier) and not job["checkpoint"]:
         training, stopwatch = timed_training(job, epochs=1)
         training.run(job.source, Defense())
         texts, size = job.source.split("train").texts, training.optimization.batch_size

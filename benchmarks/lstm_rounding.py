@@ -8,14 +8,14 @@ Give any keys of `attack.py` that name a model and its texts:
 import sys
 
 import torch
-from jobs import job_and_model, sample_of
+from jobs import job_and_model
 
 from synshield.threat.space import Edits
 
 
 def main() -> None:
     job, model = job_and_model(sys.argv[1:])
-    sample = sample_of(job)
+    sample = job.sample()
     space = job.threat.space(model.read(sample.texts).batch())
     edits, scorer = Edits.where(space.allowed), model.scorer(space)
     with model.evaluating():

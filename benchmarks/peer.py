@@ -34,18 +34,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from jobs import composed_job, sample_of
+from jobs import composed_job
 from peer_task import TfidfVictim, export_task, is_legal_flip
 from rich.console import Console
 from rich.table import Table
 
 from synshield.attacks.gsa import GSA
-from synshield.cli.victims import load_victim
 from synshield.data.source import Examples
 from synshield.errors import UserError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.results import Results
 from synshield.files import cache_folder, digest, file_digest, write_json, write_text
+from synshield.jobs.victim import load_victim
 from synshield.models.classifier import Classifier
 from synshield.presets import build
 from synshield.threat.model import ThreatModel
@@ -106,8 +106,8 @@ class Contest:
     def run(self, attack: str, texts: int, *more: str) -> Results:
         job = composed_job("attack", [*self.overrides, f"attack={attack}", *more], self.folder)
         keys = ("seed", "max_queries", "max_seconds", "certify")
-        settings = {key: job.settings[key] for key in keys}
-        evaluator = Evaluator(self.model, build(job.node("attack")), self.threat, **settings)
+        settings = {key: job[key] for key in keys}
+        evaluator = Evaluator(self.model, build(job["attack"]), self.threat, **settings)
         examples, times = self.examples.take(range(texts)), []
         while len(times) < 5 and (not times or times[0] < 1):
             started = time.perf_counter()
@@ -220,7 +220,7 @@ def show(rows: dict[str, Figures]) -> None:
 def benchmark(options: argparse.Namespace, folder: Path) -> Figures:
     job = composed_job("attack", options.overrides, folder)
     model = TfidfVictim(job.source) if options.tfidf else load_victim(job, GSA()).model
-    sample = sample_of(job)
+    sample = job.sample()
     sample = sample.take(random.Random(0).sample(range(len(sample)), len(sample)))
     examples, task_key = export_task(model, job.threat, sample, folder)
     records = run_peer(options, folder, task_key)

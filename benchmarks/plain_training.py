@@ -79,8 +79,8 @@ def loader(model: WordClassifier, examples: Examples, batch_size: int, shuffle: 
 
 def main() -> None:
     job = composed_job("train", sys.argv[1:], Path())
-    train, test = job.source.split("train"), job.source.split(job.settings["split"])
-    training, ours = timed_training(job, job.settings["trainer"]["max_epochs"])
+    train, test = job.source.split("train"), job.source.split(job["split"])
+    training, ours = timed_training(job, job["trainer"]["max_epochs"])
     model = training.run(job.source, Defense())
     right = {"synshield": model.logits(test.texts).argmax(1) == torch.tensor(test.labels)}
 

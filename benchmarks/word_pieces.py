@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 import torch
-from jobs import job_and_model, sample_of
+from jobs import job_and_model
 from scipy.stats import spearmanr
 from torch import Tensor
 
@@ -77,7 +77,7 @@ def screening_error(oracle: Oracle, real: Tensor) -> float:
 def main() -> None:
     torch.manual_seed(0)
     job, model = job_and_model(sys.argv[1:])
-    examples = sample_of(job)
+    examples = job.sample()
     for attack in (FGPM(), RandomSwaps()):
         results = Evaluator(model, attack, job.threat).run(examples)
         print(

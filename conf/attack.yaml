@@ -17,6 +17,7 @@ shards: null  # processes that share the texts; null is trainer.devices, or a la
 reuse: true  # false attacks anew, and keeps no verdicts in the store
 
 hydra:
+  output_subdir: null  # the command writes .hydra itself, once another job's is out of the way
   job:
     name: attack
   help:

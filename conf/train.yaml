@@ -6,6 +6,7 @@ defaults:
 random_words: null  # also measure accuracy with this share of words replaced at random
 
 hydra:
+  output_subdir: null  # the command writes .hydra itself, once another job's is out of the way
   job:
     name: train
   help:

@@ -26,7 +26,7 @@ def metrics_in(folder):
     return json.loads((folder / "metrics.json").read_text())
 
 
-def cells_in(sweep):
+def jobs_in(sweep):
     folders = sorted(sweep.glob("[0-9]*"), key=lambda folder: int(folder.name))
     return [metrics_in(folder) for folder in folders]
 

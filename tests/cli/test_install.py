@@ -8,7 +8,7 @@ import venv
 from importlib.metadata import distributions
 from pathlib import Path
 
-from commands import TINY, cells_in, examples_in
+from commands import TINY, examples_in, jobs_in
 
 PROJECT = Path(__file__).parents[2]
 
@@ -68,9 +68,9 @@ def test_the_installed_commands_run_a_sweep_with_ones_own_attack_and_defense(tmp
     axes = ["defense=normal,smoothed", "attack=fgpm,each_swap"]
     call(scripts / "synshield-attack", "-m", "--config-dir", "mine", *TINY, *axes)
     (sweep,) = tmp_path.glob("multirun/*/*")
-    cells = cells_in(sweep)
-    assert [cell["status"] for cell in cells] == ["done"] * 4
-    assert (cells[3]["axes"]["defense"], cells[3]["axes"]["attack"]) == ("smoothed", "each_swap")
+    jobs = jobs_in(sweep)
+    assert [job["status"] for job in jobs] == ["done"] * 4
+    assert (jobs[3]["axes"]["defense"], jobs[3]["axes"]["attack"]) == ("smoothed", "each_swap")
     assert {len(example["swaps"]) for example in examples_in(sweep / "3")} == {0, 1}
     call(scripts / "synshield-report", sweep)
     assert "each_swap" in (sweep / "report.html").read_text()

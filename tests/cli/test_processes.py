@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch.distributed as dist
-from commands import ATTACK, TINY, cells_in, examples_in, same_weights, write_reviews
+from commands import ATTACK, TINY, examples_in, jobs_in, same_weights, write_reviews
 
-from synshield.cli import team
 from synshield.data.module import LengthSampler
+from synshield.jobs import processes
 
 # One of each family: plain, encoder, adversarial loss, bounds, and two rounds of training.
 FAMILIES = "defense=normal,sem,atfl,ibp,at"
@@ -36,11 +36,11 @@ class Preempted(Defense):
 
 
 @pytest.mark.parametrize("texts", [2, 7, 64, 65])
-@pytest.mark.parametrize("processes", [1, 2])
-def test_validation_counts_each_text_once_and_training_steps_pair_up(texts, processes):
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_validation_counts_each_text_once_and_training_steps_pair_up(texts, ranks):
     lengths = np.random.default_rng(0).integers(1, 9, texts)
     for seed in (None, 0):
-        samplers = [LengthSampler(lengths, 8, seed, rank, processes) for rank in range(processes)]
+        samplers = [LengthSampler(lengths, 8, seed, rank, ranks) for rank in range(ranks)]
         batches = [list(sampler) for sampler in samplers]
         assert [len(sampler) for sampler in samplers] == [len(own) for own in batches]
         seen = sorted(index for own in batches for batch in own for index in batch)
@@ -51,13 +51,13 @@ def test_validation_counts_each_text_once_and_training_steps_pair_up(texts, proc
 def test_ddp_on_one_machine_and_on_two_nodes_trains_the_same_models(run, tmp_path):
     local = run("attack", "-m", *SETTINGS, "trainer.devices=2", FAMILIES).folder
     assert not dist.is_initialized()
-    for number, cell in enumerate(cells_in(local)):
-        assert cell["shards"] == 2
+    for number, job in enumerate(jobs_in(local)):
+        assert job["shards"] == 2
         assert len({example["index"] for example in examples_in(local / str(number))}) == 105
         with (local / str(number) / "metrics.csv").open() as curves:
             rows = [row for row in csv.DictReader(curves) if row["validation/clean_accuracy"]]
         assert int(rows[-1]["step"]) < 30  # one process would take 50 steps or more
-        assert float(rows[-1]["validation/clean_accuracy"]) == pytest.approx(cell["clean_accuracy"])
+        assert float(rows[-1]["validation/clean_accuracy"]) == pytest.approx(job["clean_accuracy"])
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -67,26 +67,26 @@ def test_ddp_on_one_machine_and_on_two_nodes_trains_the_same_models(run, tmp_pat
     nodes = [subprocess.Popen([*torchrun, f"--node-rank={node}", *job]) for node in range(2)]
     assert [node.wait() for node in nodes] == [0, 0]
     (sweep,) = tmp_path.glob("multirun/*/*")
-    assert len(cells_in(sweep)) == 5
-    for here, there in zip(cells_in(local), cells_in(sweep), strict=True):
+    assert len(jobs_in(sweep)) == 5
+    for here, there in zip(jobs_in(local), jobs_in(sweep), strict=True):
         assert here["checkpoint"] != there["checkpoint"]
         assert same_weights(here["checkpoint"], there["checkpoint"])
         assert (there["shards"], there["outcomes"]) == (2, here["outcomes"])
 
 
 def test_shards_give_the_verdicts_of_one_process(run, checkpoint, monkeypatch):
-    shares, together = [], team.together
+    shards, run_on_ranks = [], processes.run_on_ranks
 
     def watched(*arguments):
-        shares.append(together(*arguments))
-        return shares[-1]
+        shards.append(run_on_ranks(*arguments))
+        return shards[-1]
 
-    monkeypatch.setattr(team, "together", watched)
+    monkeypatch.setattr(processes, "run_on_ranks", watched)
     data = write_reviews(Path("many.csv"), count=300, copies=6)  # enough for two chunks
     settings = [f"checkpoint={checkpoint}", f"dataset.test={data}", "samples=all", "reuse=false"]
     sweep = run("attack", "-m", *settings, "shards=1,2", "attack=gsa,iga", "max_queries=40").folder
-    assert all(share.verdicts for pair in shares[2:] for share in pair)
-    assert [sum(len(share.verdicts) for share in each) for each in shares] == [1800] * 4
+    assert all(shard.verdicts for pair in shards[2:] for shard in pair)
+    assert [sum(len(shard.verdicts) for shard in each) for each in shards] == [1800] * 4
     assert examples_in(sweep / "2") == examples_in(sweep / "0")
     assert examples_in(sweep / "3") == examples_in(sweep / "1")
 
@@ -98,8 +98,8 @@ def test_submitit_requeues_a_preempted_job_of_two_tasks(run, tmp_path):
     launcher = ["hydra/launcher=submitit_local", "hydra.launcher.tasks_per_node=2"]
     own = ["--config-dir", "mine", "defense=preempted", "trainer.devices=2"]
     sweep = run("attack", "-m", *SETTINGS, *launcher, *own).folder
-    (cell,) = cells_in(sweep)
-    assert (cell["status"], cell["n"], cell["shards"]) == ("done", 105, 2)
+    (job,) = jobs_in(sweep)
+    assert (job["status"], job["n"], job["shards"]) == ("done", 105, 2)
     assert (tmp_path / "mine/preempted").exists()
     assert "Resuming training" in (sweep / "0/attack.log").read_text()
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from commands import TINY, write_reviews, write_synonyms
 
-from synshield.cli import code, trained
 from synshield.evaluation.evaluator import Evaluator
+from synshield.jobs import source_code, training
 
 FUNCTION = """
 def predict(texts):
@@ -22,7 +22,7 @@ def key(run, monkeypatch):
     def stop(store, key, train):
         raise SystemExit(key)
 
-    monkeypatch.setattr(trained, "stored_model", stop)
+    monkeypatch.setattr(training, "stored_model", stop)
 
     def key(*settings):
         found = run("attack", "attack=fgpm", *settings, fails=True).exit
@@ -81,13 +81,13 @@ def test_the_key_follows_the_code_of_ones_own_defense(key, tmp_path):
 
 
 def test_a_second_run_reuses_the_model_and_the_verdicts(run, monkeypatch):
-    training = run("train", *TINY).metrics
+    trained = run("train", *TINY).metrics
     first = run("attack", *TINY, "attack=gsa", "samples=40")
     monkeypatch.setattr(Evaluator, "judge", lambda *_: pytest.fail("it attacked again"))
     second = run("attack", *TINY, "attack=gsa", "samples=40", "fail_under=0")
-    assert training["train_seconds"] > 0
+    assert trained["train_seconds"] > 0
     assert first.metrics["train_seconds"] is None
-    assert first.metrics["checkpoint"] == training["checkpoint"]
+    assert first.metrics["checkpoint"] == trained["checkpoint"]
     assert (first.metrics["reused_texts"], second.metrics["reused_texts"]) == (0, 40)
     assert second.metrics["attack_seconds"] == first.metrics["attack_seconds"] > 0
     assert second.examples == first.examples
@@ -113,10 +113,10 @@ def test_verdicts_are_not_reused_after_any_change_that_could_matter(run, checkpo
     assert reused() == 0
     shutil.copy(run("train", *TINY, "seed=1").metrics["checkpoint"], copy)
     assert (reused(), reused()) == (0, 8)
-    edited = shutil.copytree(code.PACKAGE, "edited", ignore=shutil.ignore_patterns("*.pyc"))
+    edited = shutil.copytree(source_code.PACKAGE, "edited", ignore=shutil.ignore_patterns("*.pyc"))
     with Path(edited, "attacks/fgpm.py").open("a") as source:
         source.write("# changed\n")
-    monkeypatch.setattr(code, "PACKAGE", Path(edited))
+    monkeypatch.setattr(source_code, "PACKAGE", Path(edited))
     assert reused() == 0
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from commands import ATTACK, SMALL, TINY, cells_in, examples_in
+from commands import ATTACK, SMALL, TINY, examples_in, jobs_in
 from joblib.externals.loky import get_reusable_executor
 from omegaconf import OmegaConf
 
 from synshield.attacks.gsa import GSA
-from synshield.cli.hardware import Hardware, taken_seat
 from synshield.errors import UserError
+from synshield.jobs.devices import Devices, worker_number
 
 
 @pytest.fixture
@@ -25,13 +25,13 @@ def test_a_killed_joblib_sweep_ends_as_an_unbroken_one(run, joblib, tmp_path):
     axes = ["model=cnn,lstm", "defense=normal,sem,atfl", "attack=fgpm,gsa,pwws"]
     sweep = ["-m", *joblib, *SMALL, "dataset.max_train=100", "samples=20", *axes]
     unbroken = run("attack", *sweep, f"store={tmp_path}/unbroken").folder
-    assert [cell["status"] for cell in cells_in(unbroken)] == ["done"] * 18
-    assert sum(cell["train_seconds"] is not None for cell in cells_in(unbroken)) == 6
+    assert [job["status"] for job in jobs_in(unbroken)] == ["done"] * 18
+    assert sum(job["train_seconds"] is not None for job in jobs_in(unbroken)) == 6
     assert len(list(tmp_path.glob("unbroken/*/model.ckpt"))) == 6
 
     sweep.append(f"store={tmp_path}/store")
     with subprocess.Popen([*ATTACK, *sweep], start_new_session=True) as process:
-        # Wait until some cells are finished, and a model is half trained.
+        # Wait until some jobs are finished, and a model is half trained.
         while process.poll() is None and not (
             any(tmp_path.glob("store/results/*/end.json"))
             and any(tmp_path.glob("store/*/unfinished/round0.ckpt"))
@@ -43,19 +43,19 @@ def test_a_killed_joblib_sweep_ends_as_an_unbroken_one(run, joblib, tmp_path):
     assert 0 < finished < 18
 
     resumed = run("attack", *sweep).folder
-    assert sum(cell["reused_texts"] == 20 for cell in cells_in(resumed)) >= finished
-    assert sum(cell["train_seconds"] is not None for cell in cells_in(resumed)) == 6 - trained
+    assert sum(job["reused_texts"] == 20 for job in jobs_in(resumed)) >= finished
+    assert sum(job["train_seconds"] is not None for job in jobs_in(resumed)) == 6 - trained
     for number in map(str, range(18)):
         assert examples_in(resumed / number) == examples_in(unbroken / number)
 
 
-def test_a_failed_cell_is_named_and_stops_no_other(run, monkeypatch, capsys):
+def test_a_failed_job_is_named_and_stops_no_other(run, monkeypatch, capsys):
     monkeypatch.setattr(GSA, "search", lambda *_: 1 / 0)
     sweep = run("attack", "-m", *TINY, "attack=gsa,fgpm", "samples=0,5", fails=True)
-    cells = cells_in(sweep.folder)
-    assert [cell["status"] for cell in cells] == ["failed", "failed", "failed", "done"]
-    assert cells[1]["reason"] == "ZeroDivisionError: division by zero"
-    assert (cells[1]["axes"]["attack"], cells[1]["axes"]["model"]) == ("gsa", "cnn")
+    jobs = jobs_in(sweep.folder)
+    assert [job["status"] for job in jobs] == ["failed", "failed", "failed", "done"]
+    assert jobs[1]["reason"] == "ZeroDivisionError: division by zero"
+    assert (jobs[1]["axes"]["attack"], jobs[1]["axes"]["model"]) == ("gsa", "cnn")
     assert sweep.exit.splitlines() == [
         "Error: not every job gave a result (1 done, 3 failed).",
         "Failed #0 attack=gsa samples=0, #2 attack=fgpm samples=0",
@@ -66,22 +66,22 @@ def test_a_failed_cell_is_named_and_stops_no_other(run, monkeypatch, capsys):
     assert capsys.readouterr().out.count("Traceback") == 1  # for the bug, and not the mistakes
 
 
-def test_an_impossible_cell_is_a_recorded_skip(run, capsys):
+def test_an_impossible_job_is_a_recorded_skip(run, capsys):
     Path("plain_victim.py").write_text("def predict(texts): return [[0.3, 0.7] for _ in texts]")
     victim = ["victim=function", "victim.target=plain_victim:predict", "dataset=demo"]
     classes = "victim.classes=[negative,positive]"
     sweep = run("attack", "-m", *victim, classes, "attack=fgpm,gsa", "samples=3")
-    skipped, done = cells_in(sweep.folder)
+    skipped, done = jobs_in(sweep.folder)
     assert (skipped["status"], done["status"]) == ("skipped", "done")
     assert "needs gradients" in skipped["reason"]
     assert skipped["axes"] == done["axes"] | {"attack": "fgpm"}
     assert "Skipped #0 attack=fgpm" in capsys.readouterr().out
 
 
-def test_a_cell_under_the_gate_keeps_its_result(run, checkpoint):
+def test_a_job_under_the_gate_keeps_its_result(run, checkpoint):
     settings = [f"checkpoint={checkpoint}", "attack=gsa", "samples=30", "fail_under=1,0"]
     sweep = run("attack", "-m", *settings, fails=True)
-    assert [cell["status"] for cell in cells_in(sweep.folder)] == ["done", "done"]
+    assert [job["status"] for job in jobs_in(sweep.folder)] == ["done", "done"]
     assert "Failed #0 fail_under=1\n" in sweep.exit
 
 
@@ -105,27 +105,29 @@ def test_optuna_maximises_validation_robustness_and_can_be_run_again(run):
     ]
     search += ["defense.alpha=interval(0,1)", "defense.lam=interval(0,2)", "defense.k=range(1,4)"]
     first, second = (run("attack", *search).folder for _ in range(2))
-    figures = [cell["attacked_accuracy"] for cell in cells_in(first)]
-    assert {cell["data"]["split"] for cell in cells_in(first)} == {"validation"}
+    figures = [job["attacked_accuracy"] for job in jobs_in(first)]
+    assert {job["data"]["split"] for job in jobs_in(first)} == {"validation"}
     best = OmegaConf.load(first / "optimization_results.yaml").best_value
     assert best == max(figures) > min(figures)
-    assert all(cell["reused_texts"] == cell["n"] for cell in cells_in(second))
+    assert all(job["reused_texts"] == job["n"] for job in jobs_in(second))
 
 
 def test_jobs_that_share_a_machine_get_gpus_of_their_own(tmp_path, monkeypatch):
-    seats = [taken_seat.__wrapped__(tmp_path) for _ in range(3)]
-    assert [seat for seat, _ in seats] == [0, 1, 2]
-    seats[1][1].release()
-    assert taken_seat.__wrapped__(tmp_path)[0] == 1
+    workers = [worker_number.__wrapped__(tmp_path) for _ in range(3)]
+    assert [worker for worker, _ in workers] == [0, 1, 2]
+    workers[1][1].release()
+    assert worker_number.__wrapped__(tmp_path)[0] == 1
 
-    def hardware(devices, seat=0):
-        return Hardware.described({"accelerator": "auto", "devices": devices, "num_nodes": 1}, seat)
+    def described(devices, worker=0):
+        return Devices.described(
+            {"accelerator": "auto", "devices": devices, "num_nodes": 1}, worker
+        )
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    assert [hardware(1, seat).device(0).index for seat in range(5)] == [0, 1, 2, 3, 0]
-    pairs = [hardware(2, seat).trainer_arguments()["devices"] for seat in range(2)]
+    assert [described(1, worker).device(0).index for worker in range(5)] == [0, 1, 2, 3, 0]
+    pairs = [described(2, worker).trainer_arguments()["devices"] for worker in range(2)]
     assert pairs == [[0, 1], [2, 3]]
-    assert [hardware(n).room_for_jobs for n in (1, 2, 3, "auto", [1, 3])] == [4, 2, 1, 1, 1]
-    assert hardware([1, 3]).device(1) == torch.device("cuda", 3)
+    assert [described(n).room_for_jobs for n in (1, 2, 3, "auto", [1, 3])] == [4, 2, 1, 1, 1]
+    assert described([1, 3]).device(1) == torch.device("cuda", 3)
     with pytest.raises(UserError, match="this machine's 4 GPUs"):
-        hardware(5)
+        described(5)

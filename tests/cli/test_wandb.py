@@ -5,7 +5,7 @@ import struct
 from collections import defaultdict
 
 import pytest
-from commands import TINY, cells_in, examples_in
+from commands import TINY, examples_in, jobs_in
 
 from synshield.training.module import DefendedClassifier
 
@@ -81,10 +81,10 @@ def test_a_sweep_has_a_run_for_each_job_and_a_summary(run):
     assert [written.exit_code for written in everyone] == [0, 0, 1, 0]
     assert failed.summary["status"] == "failed"
 
-    cells = cells_in(sweep)
-    assert cells[1]["axes"].items() <= second.config.items()
+    jobs = jobs_in(sweep)
+    assert jobs[1]["axes"].items() <= second.config.items()
     assert second.config["settings"]["defense"]["alpha"] == 1
-    assert second.summary["attacked_accuracy"] == cells[1]["attacked_accuracy"]
+    assert second.summary["attacked_accuracy"] == jobs[1]["attacked_accuracy"]
     for stage in ("batch", "train", "validation"):
         for figure in ("clean_loss", "clean_accuracy", "adversarial_loss", "adversarial_accuracy"):
             assert len(first.history[f"{stage}/{figure}"]) == 2
@@ -93,7 +93,7 @@ def test_a_sweep_has_a_run_for_each_job_and_a_summary(run):
     assert flips
     assert [row["adversarial"] for row in second.table("adversarial_examples*")] == flips
     shown = [row["gsa"] for row in summary.table("tables/attacks*")]
-    assert shown == pytest.approx([cell["attacked_accuracy"] for cell in cells[:2]], abs=1e-4)
+    assert shown == pytest.approx([job["attacked_accuracy"] for job in jobs[:2]], abs=1e-4)
     assert list(summary.files.glob("media/images/plots/*.png"))
 
 
@@ -120,7 +120,7 @@ def test_a_job_outlives_wandbs_own_process(run, monkeypatch):
     monkeypatch.setattr(DefendedClassifier, "on_train_start", end_service)
     with pytest.warns(UserWarning, match="wandb has failed"):
         sweep = run("train", "-m", *WANDB, *TINY).folder
-    assert cells_in(sweep)[0]["status"] == "done"
+    assert jobs_in(sweep)[0]["status"] == "done"
     assert [written.exit_code for written in runs_in(sweep)] == [0]
 
 

@@ -1,12 +1,13 @@
 """Composed configs as plain values, and the keys that the built-in ones hold."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import yaml
 from hydra._internal.hydra import Hydra
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf, read_write
 
 from synshield.presets import CONFIG_DIR
@@ -18,10 +19,11 @@ OmegaConf.register_new_resolver("recipe", lambda default: default, replace=True)
 
 def tuned(config: DictConfig, runtime: Any = None) -> DictConfig:
     """Set the keys that a composed config leaves to the recipes. `runtime` is `hydra.runtime`."""
-    from synshield.cli.code import outside_targets  # slow to import, and `--help` needs none
+    from synshield.jobs.source_code import user_targets  # slow to import, and `--help` needs none
 
     written: Any = OmegaConf.to_container(config)
-    if runtime and any(outside_targets(written | {"logger": None, "hydra": None})):
+    own_code = any(user_targets(written | {"logger": None, "hydra": None}))
+    if runtime and (own_code or written.get("victim")):
         # An installed command, unlike a script, looks in neither place by itself.
         given = [s.path for s in runtime.config_sources if s.provider == "command-line"]
         sys.path += [path for path in (*given, runtime.cwd) if path not in sys.path]
@@ -71,3 +73,19 @@ def _keys(node: Any, prefix: str) -> Iterator[str]:
         if name not in ("defaults", "hydra", "_target_"):
             yield f"{prefix}{name}"
             yield from _keys(value, f"{prefix}{name}.")
+
+
+def typed_overrides() -> list[str]:
+    """Return the running job's overrides as typed. Iterating over them would resolve `${...}`."""
+    return OmegaConf.to_container(HydraConfig.get().overrides.task)  # type: ignore[return-value]
+
+
+def typed_keys(overrides: Iterable[str]) -> tuple[str, ...]:
+    return tuple(override.partition("=")[0].lstrip("+") for override in overrides)
+
+
+def chosen_axes(choices: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, str | None]:
+    """Return a job's axes, as far as they are known before it has a model."""
+    trains = not (settings.get("checkpoint") or settings.get("victim"))
+    axes = {group: choices.get(group) for group in ("dataset", "threat", "attack")}
+    return axes | {group: choices.get(group) if trains else None for group in ("model", "defense")}

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from synshield.cli.arguments import verbatim
 from synshield.cli.main import attack
+from synshield.cli.overrides import verbatim
 from synshield.cli.report import main as report
 
 SWEEP = ("--multirun", "defense=normal,sem,atfl,ibp", "attack=fgpm,pwws,auto")
@@ -18,6 +18,6 @@ def main() -> None:
     )
     parser.add_argument("folder", nargs="?", type=Path, default=Path("outputs/demo"))
     folder = parser.parse_args().folder.expanduser()
-    places = [verbatim("hydra.sweep.dir", str(folder)), verbatim("store", str(folder / "store"))]
-    attack([*SWEEP, *places])
+    folders = [verbatim("hydra.sweep.dir", str(folder)), verbatim("store", str(folder / "store"))]
+    attack([*SWEEP, *folders])
     report([str(folder)])

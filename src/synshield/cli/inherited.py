@@ -1,46 +1,54 @@
-"""Settings that come from a checkpoint."""
+"""The settings that a checkpoint brings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from omegaconf import OmegaConf
 
-from synshield.cli.job import Job
+from synshield.errors import UserError
 from synshield.presets import inherited, preset
+from synshield.records.roles import Role, with_role
+
+Node = dict[str, Any]
 
 
-def inherit(job: Job, origin: dict[str, Any]) -> None:
-    """Take a checkpoint's dataset and threat settings, except where the user gave their own."""
-    brought, choices = dict(origin.get("settings", {})), dict(origin.get("choices", {}))
-    job.synonyms_of_demo = choices.get("dataset") == "demo"
+def with_inherited(
+    origin: Node, settings: Node, choices: Node, typed: Sequence[str]
+) -> tuple[Node, Node]:
+    """Return settings and choices with a checkpoint's data and threat, except where typed."""
+    brought = with_role(origin.get("settings", {}), Role.INPUT)
+    chosen = dict(origin.get("choices", {}))
     # A dataset other than the default was chosen by the user, if only through an experiment.
-    if "dataset" in job.explicit or job.choices.get("dataset") != "demo":
+    if "dataset" in typed or choices.get("dataset") != "demo":
         brought.pop("dataset", None)
     elif "dataset" in brought:
-        choices["dataset"], brought["dataset"] = _data_needed(
-            job, choices["dataset"], brought["dataset"]
-        )
-    own = OmegaConf.create(job.settings)
-    for group in ("dataset", "threat", "synonyms"):
-        if group in job.explicit or group not in brought:
-            continue
-        merged = OmegaConf.create(inherited(group, brought[group]))
-        for key in job.explicit:
-            if key.startswith(f"{group}."):
-                value = OmegaConf.select(own, key)
-                OmegaConf.update(merged, key.removeprefix(f"{group}."), value, force_add=True)
-        job.settings[group] = OmegaConf.to_container(merged)
-        if group in choices:
-            job.choices[group] = choices[group]
+        test = settings["dataset"].get("test") if "dataset.test" in typed else None
+        needed = _data_needed(chosen["dataset"], brought["dataset"], test, settings["split"])
+        chosen["dataset"], brought["dataset"] = needed
+    nodes = {group: inherited(group, node) for group, node in brought.items() if group not in typed}
+    own, merged = OmegaConf.create(settings), OmegaConf.create(nodes)
+    for key in typed:
+        if key.partition(".")[0] in nodes:
+            OmegaConf.update(merged, key, OmegaConf.select(own, key), force_add=True)
+    for key in ("dataset.path", "dataset.train", "dataset.test", "synonyms.path"):
+        path = Path(str(OmegaConf.select(merged, key)))
+        if key not in typed and path.is_absolute() and not path.exists():
+            other = ", or dataset.test=PATH to attack other texts" if "dataset" in key else ""
+            raise UserError(
+                f"The checkpoint was trained with {key}={path}, which is no longer there.\n"
+                f"Give {key}=PATH with its new place{other}."
+            )
+    taken: Any = OmegaConf.to_container(merged)
+    return settings | taken, choices | {group: chosen[group] for group in nodes if group in chosen}
 
 
-def _data_needed(job: Job, choice: str, dataset: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def _data_needed(choice: str, dataset: Node, test: object, split: str) -> tuple[str, Node]:
     """Adapt a checkpoint's dataset to a new test file, or to a training file that has gone."""
-    test = job.settings["dataset"].get("test") if "dataset.test" in job.explicit else None
     names_a_split = choice == "hub" and not Path(str(test)).suffix
     if test and choice != "file" and not names_a_split:
         return "file", preset("dataset", "file")
-    if choice == "file" and job.settings["split"] == "test":
+    if choice == "file" and split == "test":
         gone = not Path(dataset["train"]).exists()
         if test or (gone and dataset["test"]):
             return choice, dataset | {"train": None}

@@ -9,11 +9,12 @@ import hydra
 from hydra.core.utils import env_override
 from omegaconf import DictConfig
 
-from synshield.cli import sweep, team
-from synshield.cli.arguments import hydra_arguments, quoted, verbatim
-from synshield.cli.cell import run_cell
+from synshield.cli import sweep
 from synshield.cli.config import shown_as_used
-from synshield.cli.mistakes import mistakes_in_brief
+from synshield.cli.errors import errors_in_brief
+from synshield.cli.overrides import hydra_arguments, quoted, verbatim
+from synshield.cli.task import run_task
+from synshield.jobs import processes
 from synshield.presets import CONFIG_DIR
 
 FETCH_HELP = """\
@@ -42,12 +43,12 @@ def _launch(
     """Run a command. Like a process, it either returns or raises SystemExit with a failure."""
 
     def job(config: DictConfig) -> float | None:
-        return run_cell(command, config)
+        return run_task(command, config)
 
     typed = sys.argv
     try:
-        with mistakes_in_brief(), team.launched() as leads:
-            if not leads:
+        with errors_in_brief(), processes.launched() as is_rank_zero:
+            if not is_rank_zero:
                 return
             overrides, flags = hydra_arguments(typed[1:] if argv is None else argv)
             sys.argv = [typed[0], *overrides, *fixed, *flags]

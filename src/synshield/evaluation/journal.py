@@ -2,6 +2,7 @@
 
 import copy
 import json
+import logging
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +11,13 @@ from synshield.data.source import Examples
 from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.results import Results
 from synshield.files import write_text
+from synshield.records.damage import DamagedError, reading
 from synshield.records.verdicts import Verdict
 
+log = logging.getLogger(__name__)
 
-class Share(NamedTuple):
+
+class Shard(NamedTuple):
     """What one process did."""
 
     verdicts: dict[int, Verdict]  # by position among the examples
@@ -32,11 +36,17 @@ class Journal:
         self.folder = folder
         self.verdicts: dict[int, Verdict] = {}
         self.seconds = 0.0
+        for path in sorted(folder.glob("*.json")) if folder else ():
+            try:
+                with reading(path):
+                    entry = json.loads(path.read_bytes())
+                    chunk = {int(at): Verdict.from_record(kept) for at, kept in entry["verdicts"]}
+                    self.seconds = max(self.seconds, entry["seconds"])
+                self.verdicts |= chunk
+            except DamagedError:
+                log.warning("%s is damaged, so its work is done again.", path)
+                path.unlink()
         self.finished = bool(folder and (folder / "end.json").exists())
-        for path in folder.glob("*.json") if folder else ():
-            entry = json.loads(path.read_bytes())
-            self.seconds = max(self.seconds, entry["seconds"])
-            self.verdicts |= {at: Verdict.from_record(record) for at, record in entry["verdicts"]}
         self._done = frozenset(self.verdicts)
 
     def outline(self) -> "Journal":
@@ -45,7 +55,7 @@ class Journal:
         outline.verdicts = {}
         return outline
 
-    def judge(self, evaluator: Evaluator, examples: Examples, shard: int, shards: int) -> Share:
+    def judge(self, evaluator: Evaluator, examples: Examples, shard: int, shards: int) -> Shard:
         """Attack this shard's part of the chunks that are not yet done, keeping each."""
         started, finished = time.monotonic(), True
         verdicts: dict[int, Verdict] = {}
@@ -55,21 +65,26 @@ class Journal:
                 finished = False
             else:
                 self._keep(str(min(chunk)), chunk, self.seconds + time.monotonic() - started)
-        return Share(verdicts, time.monotonic() - started, finished)
+        return Shard(verdicts, time.monotonic() - started, finished)
 
-    def results(self, evaluator: Evaluator, examples: Examples, shares: list[Share]) -> Results:
+    def results(self, evaluator: Evaluator, examples: Examples, shards: list[Shard]) -> Results:
         """Sum up the kept verdicts and the new ones. The time is what making them all took."""
         started = time.monotonic()
         verdicts = dict(self.verdicts)
-        for share in shares:
-            verdicts |= share.verdicts
+        for shard in shards:
+            verdicts |= shard.verdicts
+        outcomes = {at: verdict.outcome for at, verdict in verdicts.items()}
         results = evaluator.sum_up(examples, verdicts)
+        # Summing up may withdraw certificates. "end" is read last, and so corrects the chunks.
+        changed = {
+            at: new for at, new in enumerate(results.examples) if new.outcome != outcomes[at]
+        }
         results.attack_seconds = self.seconds
-        if shares or not self.finished:
-            slowest = max((share.seconds for share in shares), default=0.0)
+        if shards or not self.finished:
+            slowest = max((shard.seconds for shard in shards), default=0.0)
             results.attack_seconds += slowest + time.monotonic() - started
-            if all(share.finished for share in shares):
-                self._keep("end", {}, results.attack_seconds)
+            if all(shard.finished for shard in shards):
+                self._keep("end", changed, results.attack_seconds)
         return results
 
     def _keep(self, name: str, verdicts: dict[int, Verdict], seconds: float) -> None:

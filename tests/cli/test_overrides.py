@@ -5,7 +5,7 @@ from commands import write_reviews
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
-from synshield.cli.arguments import hydra_arguments
+from synshield.cli.overrides import hydra_arguments
 
 ODD_NAMES = [
     "lr=0.1.csv",

@@ -1,4 +1,4 @@
-"""Tell a user's mistake from a bug, and say it in a line or two."""
+"""Tell a user's error from a bug, and say it in a line or two."""
 
 import difflib
 import errno
@@ -16,7 +16,7 @@ from synshield.cli.config import key_owners
 from synshield.errors import GateError, UserError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-# Mistakes that Hydra and submitit raise as errors of no special type, by how their text starts.
+# Users' errors for which Hydra and submitit have no special type, by how their text starts.
 PLAIN_ERRORS = {
     "Config group override must": "Give the name of a choice; --help lists them.",
     "BasicSweeper does not support": "List the values, or add hydra/sweeper=optuna to search them.",
@@ -28,8 +28,8 @@ WANTS_TRACEBACKS = os.environ.get("HYDRA_FULL_ERROR") == "1"
 
 
 @contextmanager
-def mistakes_in_brief() -> Iterator[None]:
-    """Exit with a short message on a user's mistake. A bug keeps its traceback."""
+def errors_in_brief() -> Iterator[None]:
+    """Exit with a short message on a user's error. A bug keeps its traceback."""
     try:
         yield
     except Exception as error:
@@ -49,7 +49,7 @@ def explained(error: BaseException) -> str | None:
     if isinstance(error, UserError | GateError):
         return str(error)
     if isinstance(error, CompactHydraException):
-        return _hydra_mistake(error)
+        return _hydra_error(error)
     if isinstance(error, OmegaConfBaseException):
         key = f"{error.full_key}: " if error.full_key else ""
         return f"{key}{str(error).splitlines()[0]}. Check that value."
@@ -75,7 +75,7 @@ def _no_room(error: BaseException | None) -> OSError | None:
     return None
 
 
-def _hydra_mistake(error: CompactHydraException) -> str:
+def _hydra_error(error: CompactHydraException) -> str:
     message = str(error)
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")

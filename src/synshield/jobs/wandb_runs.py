@@ -1,5 +1,6 @@
 """Weights & Biases: a run for each job, and one that sums up each sweep."""
 
+import secrets
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,8 @@ from typing import Any
 import wandb
 
 from synshield.errors import UserError
-from synshield.files import digest
+from synshield.files import digest, write_text
+from synshield.records.folder import EXAMPLES, METRICS, read_record
 from synshield.records.verdicts import read_verdicts
 
 EXAMPLES_LOGGED = 1_000
@@ -25,15 +27,18 @@ def sweep_group(settings: dict[str, Any], sweep_folder: Path | None) -> str | No
 
 @contextmanager
 def opened_run(settings: dict[str, Any], folder: Path, **described: Any) -> Iterator[Any]:
-    """Yield a run whose id follows from its folder and config, and so survives a requeue.
+    """Yield a run for a job. One that was stopped or requeued carries on in the same run.
+
+    Any other gets a new id, since wandb refuses that of a deleted run.
 
     Args:
         settings: the `logger` section. Keys of the user's own go to `wandb.init`.
     """
     options = {key: value for key, value in settings.items() if key != "offline"} | described
     options |= {"mode": "offline"} if settings["offline"] else {"resume": "allow"}
+    unfinished = folder / "wandb" / f"{digest(described.get('config'))}.id"
     try:
-        run = wandb.init(dir=folder, id=digest(str(folder), described.get("config")), **options)
+        run = _resumed_or_new(unfinished, dir=folder, **options)
     except (wandb.Error, TypeError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(
@@ -44,12 +49,28 @@ def opened_run(settings: dict[str, Any], folder: Path, **described: Any) -> Iter
     try:
         yield run
         exit_code = 0
+        unfinished.unlink(missing_ok=True)
+    except Exception:
+        unfinished.unlink(missing_ok=True)
+        raise
     except SystemExit:  # how submitit ends a job that it has requeued
         with dispensable():
             run.mark_preempting()
         raise
     finally:
         _finish(run, exit_code)  # or a sweep's jobs would merge into one run
+
+
+def _resumed_or_new(id_file: Path, **options: Any) -> Any:
+    if id_file.exists():
+        # The refusal of a deleted run reaches us only as a timeout, so any error counts.
+        try:
+            return wandb.init(id=id_file.read_text(encoding="utf-8"), **options)
+        except (wandb.Error, ValueError) as error:
+            warnings.warn(f"wandb cannot resume its run ({error}). Starting anew.", stacklevel=1)
+    run = wandb.init(id=secrets.token_hex(10), **options)
+    write_text(id_file, run.id)
+    return run
 
 
 @contextmanager
@@ -71,12 +92,15 @@ def _finish(run: Any, exit_code: int) -> None:
 
 
 @dispensable()
-def log_result(run: Any, metrics: dict[str, Any], examples: Path) -> None:
+def log_result(run: Any, folder: Path) -> None:
+    if not (folder / METRICS).exists():  # a transfer of many runs has subfolders
+        return
+    record = read_record(folder)
     # A checkpoint brings the model's side of the axes only once it is loaded.
-    run.config.update(metrics["axes"] | {"seed": metrics["seed"]}, allow_val_change=True)
-    figures = {key: value for key, value in metrics.items() if isinstance(value, int | float | str)}
-    run.summary.update(figures)
-    if not examples.exists():
+    run.config.update(record.axes | {"seed": record.seed}, allow_val_change=True)
+    metrics = record.model_dump(exclude_unset=True)
+    run.summary.update({k: v for k, v in metrics.items() if isinstance(v, int | float | str)})
+    if not (folder / EXAMPLES).exists():
         return
     rows = [
         [
@@ -84,7 +108,7 @@ def log_result(run: Any, metrics: dict[str, Any], examples: Path) -> None:
             ", ".join(f"{swap.old} → {swap.new}" for swap in verdict.swaps),
             *(verdict.text, verdict.adversarial, verdict.queries),
         ]
-        for verdict in read_verdicts(examples)
+        for verdict in read_verdicts(folder / EXAMPLES)
         if verdict.outcome == "broken"
     ]
     run.log({"adversarial_examples": wandb.Table(EXAMPLE_COLUMNS, rows[:EXAMPLES_LOGGED])})

@@ -5,7 +5,7 @@ import logging
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from synshield.files import write_json
 from synshield.models.checkpoint import save_checkpoint
 from synshield.models.classifier import Classifier
+from synshield.records.damage import DamagedError, reading
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def stored_model(
     Args:
         train: trains the model. It may keep `*.ckpt` files for resuming in the folder it is given.
     """
-    folder = store.expanduser().resolve() / key
+    folder = store / key
     checkpoint, work = folder / "model.ckpt", folder / "unfinished"
     if not checkpoint.exists():
         with _alone_in(folder):
@@ -42,9 +43,9 @@ def stored_model(
 
 
 @contextmanager
-def results_folder(store: Path, key: str) -> Iterator[Path]:
+def verdicts_folder(store: Path, key: str) -> Iterator[Path]:
     """Yield the folder for one attack's verdicts, once no other job is making them."""
-    folder = store.expanduser().resolve() / "results" / key
+    folder = store / "results" / key
     with _alone_in(folder):
         yield folder
 
@@ -71,7 +72,8 @@ def _start_clock(work: Path) -> float:
     """Return the seconds that stopped runs spent on the progress that they saved."""
     clock, seconds = work / "clock.json", 0.0
     saves = [path.stat().st_mtime for path in work.glob("*.ckpt")]
-    if saves and clock.exists():
-        seconds = json.loads(clock.read_bytes()) + max(0.0, max(saves) - clock.stat().st_mtime)
+    if saves:
+        with suppress(DamagedError), reading(clock):  # only the count of seconds is lost
+            seconds = json.loads(clock.read_bytes()) + max(0.0, max(saves) - clock.stat().st_mtime)
     write_json(clock, seconds)
     return seconds
