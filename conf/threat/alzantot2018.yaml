@@ -1,5 +1,5 @@
 # The rules that GA was published with (Alzantot et al., 2018). Use with attack=ga.
-# Departs from the paper: distilgpt2 stands in for the One Billion Word language model, and it
+# Departs from the paper: distilgpt2 replaces the One Billion Word language model, and it
 # reads the original text, not the text with earlier swaps in it.
 _target_: synshield.threat.model.ThreatModel
 name: alzantot2018
@@ -10,6 +10,6 @@ stop_words: null  # never swapped; null is the papers' list
 protected: []  # your own words, never swapped out or in
 filters:
   fluency:
-    _target_: synshield.threat.fluency.MostFluent
+    type: most_fluent
     model: distilbert/distilgpt2
     keep: 4  # of each word's candidates

@@ -1,5 +1,5 @@
 # The rules that TextFooler was published with (Jin et al., 2020). Use with attack=textfooler.
-# Departs from the paper: MiniLM stands in for the Universal Sentence Encoder and compares each swap
+# Departs from the paper: MiniLM replaces the Universal Sentence Encoder and compares each swap
 # alone with the original, and parts of speech come from a dictionary, not from a tagger.
 _target_: synshield.threat.model.ThreatModel
 name: jin2020
@@ -10,12 +10,12 @@ stop_words: []
 protected: []  # your own words, never swapped out or in
 filters:
   fixed_words:
-    _target_: synshield.threat.fixed_words.FixedWords
+    type: fixed_words
     kinds: [function_words]
   dictionary:
-    _target_: synshield.threat.dictionary.SamePartOfSpeech
+    type: same_part_of_speech
   similarity:
-    _target_: synshield.threat.fluency.SentenceSimilarity
+    type: sentence_similarity
     model: sentence-transformers/all-MiniLM-L6-v2
     min_cosine: 0.7
     window: 15  # words

@@ -8,15 +8,15 @@ stop_words: null  # never swapped; null is the papers' list
 protected: []  # your own words, never swapped out or in
 filters:  # in order, cheapest first; set one to null to switch it off
   fixed_words:
-    _target_: synshield.threat.fixed_words.FixedWords
+    type: fixed_words
     kinds: [negations, numbers, units, dates, hedges, gendered, function_words]
   dictionary:
-    _target_: synshield.threat.dictionary.SameWordForm
+    type: same_word_form
     min_zipf: 3.0  # the rarest candidate: 3 is once in a million words
   surroundings:
-    _target_: synshield.threat.surroundings.Surroundings
+    type: orthography
   context:
-    _target_: synshield.threat.context.FitsContext
+    type: fits_context
     language_model: distilbert/distilgpt2  # or a folder that holds it
     encoder: sentence-transformers/all-MiniLM-L6-v2
     min_fit: 0.85  # 0 to 1; lower keeps more swaps, and more of them change the meaning

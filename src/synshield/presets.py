@@ -13,6 +13,7 @@ from typing import Any, Self, get_type_hints
 from omegaconf import OmegaConf
 
 from synshield.errors import UserError
+from synshield.threat.filter_types import migrate_threat
 
 _PACKAGED = Path(__file__).parent / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "conf"
@@ -91,6 +92,7 @@ def build(node: Mapping[str, Any], **arguments: Any) -> Any:
 
 def factory(node: Mapping[str, Any]) -> Callable[..., Any]:
     """Return the node's target with the node's settings filled in, and inner nodes built."""
+    node = migrate_threat(node)  # users keep copies of threat files from format 1
     make = _built if node.get("_recursive_", True) else deepcopy
     settings = {key: make(value) for key, value in node.items() if key not in _DIRECTIVES}
     return partial(target_class(node), *make(node.get("_args_", [])), **settings)
@@ -168,6 +170,7 @@ def inherited(group: str, node: dict[str, Any]) -> dict[str, Any]:
             return all(harmless(*item) for item in enumerate(value))
         return not (isinstance(value, str) and "${" in value)  # OmegaConf would resolve it
 
+    node = migrate_threat(node)
     if not harmless(group, node):
         raise UserError(
             f"The checkpoint's {group} settings name code that is not part of synshield, and a "

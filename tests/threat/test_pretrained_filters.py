@@ -14,13 +14,13 @@ from synshield.evaluation.evaluator import Evaluator
 from synshield.presets import build, preset
 from synshield.text.batch import Corpus
 from synshield.text.tokens import Swap, apply_swaps, word_spans
-from synshield.threat import stand_ins
+from synshield.threat import packed_candidates
 from synshield.threat.context import FitsContext
 from synshield.threat.fluency import MostFluent, SentenceSimilarity
 from synshield.threat.measures import fluency_change, likeness
+from synshield.threat.packed_candidates import read_swaps
 from synshield.threat.pretrained import FilterModel
 from synshield.threat.space import Edits
-from synshield.threat.stand_ins import read_swaps
 
 CPU = torch.device("cpu")
 TEXT = "W3 w17, u1 w12  w20 w5"
@@ -75,10 +75,10 @@ def plain_causal(model, text, start, end, vocabulary=None):
 
 
 @pytest.mark.parametrize("vocabulary", [None, 60])
-def test_causal_stand_ins_equal_passes_over_the_rewritten_text(
+def test_causal_candidates_equal_passes_over_the_rewritten_text(
     language_model, vocabulary, monkeypatch
 ):
-    monkeypatch.setattr(stand_ins, "MOST_STAND_INS", 5)
+    monkeypatch.setattr(packed_candidates, "MOST_CANDIDATES", 5)
     model, text = FilterModel(language_model, causal=True), "w3 w17, w1 w12  w20 w5"
     swaps = swaps_in(text, ("w2", "w19", "w14"))
     head = model.load(CPU)[1].get_output_embeddings()
@@ -93,7 +93,7 @@ def test_causal_stand_ins_equal_passes_over_the_rewritten_text(
         assert cosine == pytest.approx(float(F.cosine_similarity(old[0], new[0], 0)), abs=1e-4)
 
 
-def test_an_encoders_stand_ins_disturb_neither_the_text_nor_one_another(encoder):
+def test_an_encoders_candidates_disturb_neither_the_text_nor_one_another(encoder):
     model, swaps = FilterModel(encoder, causal=False), swaps_in(TEXT)
     tokenizer, network = model.load(CPU)
     (together,) = read_swaps(model, TEXT, swaps, CPU)
@@ -101,7 +101,7 @@ def test_an_encoders_stand_ins_disturb_neither_the_text_nor_one_another(encoder)
     torch.testing.assert_close(together.states[-1][: together.length], plain.hidden_states[-1][0])
     alone = [likeness(next(read_swaps(model, TEXT, [swap], CPU)), -1) for swap in swaps]
     torch.testing.assert_close(likeness(together, -1), torch.cat(alone))
-    # After one layer, a stand-in of equal length has seen exactly the rewritten text.
+    # After one layer, a candidate of equal length has seen exactly the rewritten text.
     rewritten = tokenizer(TEXT.replace("w12", "w1"), return_tensors="pt")
     expected = network(**rewritten, output_hidden_states=True).hidden_states[1][0]
     torch.testing.assert_close(together.states[1][together.new[9]], expected[together.old[9]])

@@ -13,7 +13,7 @@ from synshield.text.batch import Corpus
 from synshield.threat.dictionary import SamePartOfSpeech, SameWordForm
 from synshield.threat.fixed_words import FixedWords
 from synshield.threat.model import ThreatModel
-from synshield.threat.surroundings import Surroundings
+from synshield.threat.orthography import Orthography
 
 
 def strict_rules(table, **settings):
@@ -91,9 +91,9 @@ def test_part_of_speech_alone_lets_other_forms_and_unknown_words_through():
         ("", []),
     ],
 )
-def test_surroundings(text, expected):
+def test_orthography(text, expected):
     table = {"great": ["big", "awesome", "unique", "honest"]}
-    space = ThreatModel(table, filters={"rule": Surroundings()}).space(Corpus.read([text]).batch())
+    space = ThreatModel(table, filters={"rule": Orthography()}).space(Corpus.read([text]).batch())
     assert [space.batch.lexicon.words[n] for n in space.options[space.allowed]] == expected
 
 

@@ -9,8 +9,8 @@ from synshield.text.tokens import Swap, normal_form
 from synshield.threat.dictionary import shared_parts_of_speech
 from synshield.threat.filters import checked_number
 from synshield.threat.measures import fluency_change, likeness
+from synshield.threat.packed_candidates import read_swaps
 from synshield.threat.pretrained import FilterModel, PretrainedFilter
-from synshield.threat.stand_ins import read_swaps
 
 # A logistic regression on model-labelled swaps in validation texts, for the two default models.
 WEIGHTS = {

@@ -11,8 +11,8 @@ from synshield.errors import checked_count
 from synshield.text.tokens import Swap, word_spans
 from synshield.threat.filters import checked_number
 from synshield.threat.measures import fluency_change
+from synshield.threat.packed_candidates import read_swaps
 from synshield.threat.pretrained import FilterModel, PretrainedFilter
-from synshield.threat.stand_ins import read_swaps
 
 WINDOWS_PER_PASS = 64
 MOST_PIECES = 128  # of a window; only runs of symbols come near it

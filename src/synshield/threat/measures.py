@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from synshield.threat.stand_ins import Reading
+from synshield.threat.packed_candidates import Reading
 
 
 def likeness(reading: Reading, layer: int, *, last_piece: bool = False) -> Tensor:

@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from synshield.errors import SoundnessError, UserError
 from synshield.files import digest
 from synshield.text.batch import TextBatch
 from synshield.text.tokens import Swap, normal_form, written_words
+from synshield.threat.filter_types import build_filter
 from synshield.threat.filters import CandidateFilter
 from synshield.threat.space import SwapSpace
 from synshield.vectors.synonyms import load_synonyms
@@ -35,7 +37,8 @@ class ThreatModel:
         delta: the largest squared Euclidean distance; None is 0.5, or a table as it is.
         stop_words: words that are never swapped; None takes the list of the SEM and FGPM papers.
         protected: the user's own words or phrases, whose words are neither removed nor brought in.
-        filters: further rules by name; a None entry is switched off.
+        filters: further rules by name, each an object or its `type` and settings. A None entry
+            is switched off.
     """
 
     def __init__(
@@ -48,7 +51,7 @@ class ThreatModel:
         delta: float | None = None,
         stop_words: Iterable[str] | None = None,
         protected: Iterable[str] | str | None = None,
-        filters: Mapping[str, CandidateFilter | None] | None = None,
+        filters: Mapping[str, CandidateFilter | Mapping[str, Any] | None] | None = None,
     ) -> None:
         if not isinstance(max_fraction, int | float) or not 0 < max_fraction <= 1:
             raise UserError(
@@ -63,7 +66,11 @@ class ThreatModel:
             stop_words = PAPERS_STOP_WORDS.split()
         self.stop_words = frozenset(normal_form(str(word)) for word in stop_words)
         self.protected = _protected_words(protected)
-        self.filters = {key: rule for key, rule in (filters or {}).items() if rule is not None}
+        self.filters: dict[str, CandidateFilter] = {
+            key: build_filter(key, rule) if isinstance(rule, Mapping) else rule
+            for key, rule in (filters or {}).items()
+            if rule is not None
+        }
         self._delta = delta
 
     def widened(self, candidates: int | None, key: str = "defense.k") -> ThreatModel:

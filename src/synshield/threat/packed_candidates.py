@@ -1,9 +1,9 @@
 """Reads a passage and all its candidates in one pass of a transformer.
 
-A candidate's pieces are appended to the passage as a *stand-in*: they take the positions of the
-word that they replace and attend to everything but that word, while nothing else attends to them.
-A candidate then costs its own pieces, and not a copy of its context. In a causal model a
-stand-in's states are exactly those that it has in the rewritten passage.
+A candidate's pieces are appended to the passage: they take the positions of the word that they
+replace and attend to everything but that word, while nothing else attends to them. A candidate
+then costs its own pieces, and not a copy of its context. In a causal model a candidate's states
+are exactly those that it has in the rewritten passage.
 """
 
 from bisect import bisect_left, bisect_right
@@ -22,11 +22,11 @@ from synshield.threat.pretrained import FilterModel
 
 BLOCK = 128  # a passage serves the words that start in one block of this many pieces
 MARGIN = 12  # pieces of context on each side of a block, and the most that are read of one word
-MOST_STAND_INS = 256  # per pass, since attention grows with the square
+MOST_CANDIDATES = 256  # per pass, since attention grows with the square
 _NEARBY = 16  # characters that decide how a word is cut into pieces
 
 
-class StandIn(NamedTuple):
+class PackedCandidate(NamedTuple):
     """`pieces` in place of the passage's pieces from `start` up to `end`."""
 
     start: int
@@ -36,7 +36,7 @@ class StandIn(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """One pass. Rows count the passage's pieces, then those of each stand-in."""
+    """One pass. Rows count the passage's pieces, then those of each candidate."""
 
     pieces: list[int]  # by row
     states: Sequence[Tensor]  # (rows, D) for the embeddings and after each layer
@@ -56,22 +56,22 @@ def read_swaps(
     pieces, offsets = whole["input_ids"], whole["offset_mapping"]
     befores = [text[max(0, swap.start - _NEARBY) : swap.start] for swap in swaps]
     nearby = tokenizer([a + swap.new for a, swap in zip(befores, swaps, strict=True)], **options)
-    stand_ins = []
+    candidates = []
     for index, (before, swap) in enumerate(zip(befores, swaps, strict=True)):
         own = _covering(nearby["offset_mapping"][index], len(before), len(before + swap.new))
         old = _covering(offsets, swap.start, swap.end)
-        stand_ins.append(StandIn(old.start, old.stop, nearby["input_ids"][index][own]))
+        candidates.append(PackedCandidate(old.start, old.stop, nearby["input_ids"][index][own]))
 
     opening, closing = _frame(tokenizer, model.causal)
-    for block, group in groupby(stand_ins, lambda stand_in: stand_in.start // BLOCK):
+    for block, group in groupby(candidates, lambda candidate: candidate.start // BLOCK):
         members = list(group)
         first, last = max(0, block * BLOCK - MARGIN), (block + 1) * BLOCK + MARGIN
         if model.causal:
             last = members[-1].end + 1  # nothing later can matter
         passage, shift = opening + pieces[first:last] + closing, len(opening) - first
-        moved = [StandIn(start + shift, end + shift, own) for start, end, own in members]
-        for at in range(0, len(moved), MOST_STAND_INS):
-            yield _read(network, passage, moved[at : at + MOST_STAND_INS], model.causal)
+        moved = [PackedCandidate(start + shift, end + shift, own) for start, end, own in members]
+        for at in range(0, len(moved), MOST_CANDIDATES):
+            yield _read(network, passage, moved[at : at + MOST_CANDIDATES], model.causal)
 
 
 def _covering(offsets: Sequence[tuple[int, int]], start: int, end: int) -> slice:
@@ -88,10 +88,12 @@ def _frame(tokenizer: Any, causal: bool) -> tuple[list[int], list[int]]:
     return special[:1], special[1:]
 
 
-def _read(network: Any, passage: list[int], stand_ins: list[StandIn], causal: bool) -> Reading:
+def _read(
+    network: Any, passage: list[int], candidates: list[PackedCandidate], causal: bool
+) -> Reading:
     pieces, new = list(passage), []
     layout = [(position, -1, 0, 0) for position in range(len(passage))]
-    for number, (start, end, own) in enumerate(stand_ins):
+    for number, (start, end, own) in enumerate(candidates):
         new.append(range(len(pieces), len(pieces) + len(own)))
         pieces += own
         layout += [(start + step, number, start, end) for step in range(len(own))]
@@ -109,13 +111,13 @@ def _read(network: Any, passage: list[int], stand_ins: list[StandIn], causal: bo
         output_hidden_states=True,
         use_cache=False,
     ).hidden_states
-    old = [range(stand_in.start, stand_in.end) for stand_in in stand_ins]
+    old = [range(candidate.start, candidate.end) for candidate in candidates]
     return Reading(pieces, [layer[0] for layer in states], old, new, len(passage))
 
 
 @cache
 def _check_architecture(model: FilterModel, device: torch.device) -> None:
-    """A piece that stands in for itself must get its plain states. Some position schemes fail."""
+    """A piece packed as its own candidate must get its plain states. Some position schemes fail."""
     tokenizer, network = model.load(device)
     opening, closing = _frame(tokenizer, model.causal)
     passage = opening + tokenizer.encode("a b c d e f", add_special_tokens=False) + closing
@@ -125,7 +127,7 @@ def _check_architecture(model: FilterModel, device: torch.device) -> None:
     )
     try:
         plain = network.base_model(torch.tensor([passage], device=device)).last_hidden_state
-        reading = _read(network, passage, [StandIn(2, 3, passage[2:3])], model.causal)
+        reading = _read(network, passage, [PackedCandidate(2, 3, passage[2:3])], model.causal)
     except (RuntimeError, TypeError, ValueError) as error:
         raise refusal from error
     if not torch.allclose(reading.states[-1][-1], plain[0, 2], atol=1e-3, rtol=1e-3):

@@ -17,7 +17,7 @@ _VOWEL_SOUND = regex.compile(
 )
 
 
-class Surroundings(TextFilter):
+class Orthography(TextFilter):
     """Leaves names, compounds, addresses and markup alone, and keeps `a` and `an` right.
 
     A capital marks a name, except on the first word of a sentence whose second word has none,
