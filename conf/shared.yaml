@@ -14,7 +14,7 @@ defaults:
 
 # Declared here so that one sweep can set them for every choice. A choice that uses one sets it.
 dataset: {path: null, name: null, train: null, test: null, text: null, label: null, classes: null,
-          encoding: null, header: null, quotes: null, sheet: null}
+          format: null, delimiter: null, encoding: null, header: null, quotes: null, sheet: null}
 defense: {delta: null, k: null, alpha: null, lam: null}
 
 synonyms:

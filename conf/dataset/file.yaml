@@ -1,4 +1,4 @@
-# Your own CSV, TSV, JSON Lines, Parquet or xlsx files, gzipped or not.
+# Your own CSV, TSV, JSON Lines, Parquet, xlsx or plain text files, gzipped or not.
 defaults:
   - override /threat@_global_.threat: strict
   - _self_
@@ -6,6 +6,8 @@ defaults:
 _target_: synshield.data.file.FileSource
 train: null  # may be left out to attack a finished model
 test: null  # null holds test rows out of train
+format: null  # lines, label_text, fasttext, csv, tsv, jsonl, parquet or xlsx; null goes by the extension
+delimiter: null  # comma, semicolon, tab or bar; null takes the one that the header row shows
 encoding: utf-8
 header: true  # false if the first row is data; columns are then 1, 2, 3...
 quotes: true  # false if " is an ordinary character, as in many TSV files

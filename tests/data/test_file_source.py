@@ -14,7 +14,7 @@ import pytest
 from synshield.data.classes import MAX_CLASSES
 from synshield.data.file import FileSource
 from synshield.data.source import Examples
-from synshield.data.table import MAX_TEXT_CHARACTERS
+from synshield.data.tables.table import MAX_TEXT_CHARACTERS
 from synshield.errors import UserError
 
 TEXTS = ["Warm, dry; cheap", 'The "naïve" plan failed', "NA", "Late.\nCold too."]
@@ -59,20 +59,6 @@ def as_bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
-@pytest.fixture
-def save(tmp_path):
-    def write(name, content):
-        (tmp_path / name).write_bytes(as_bytes(content))
-        return str(tmp_path / name)
-
-    return write
-
-
-@pytest.fixture
-def read(save):
-    return lambda name, content, **keys: FileSource(test=save(name, content), **keys).split("test")
-
-
 QUOTED = delimited(quoting=csv.QUOTE_ALL)
 SAME = {
     "plain.csv": delimited(),
@@ -95,7 +81,7 @@ SAME = {
     "more_columns.csv": delimited([[*HEADER, "title", ""], *([*row, "x", ""] for row in ROWS)]),
     "lines.jsonl": json_lines(),
     "windows.jsonl": "\ufeff" + json_lines(ensure_ascii=False).replace("\n", "\r\n\r\n"),
-    "indented.jsonl": json_lines(indent=2),
+    "indented.json": json.dumps(RECORDS, indent=2),
     "key_case.jsonl": json_lines([*RECORDS[:3], {"Label": LABELS[3], "TEXT": TEXTS[3]}]),
     "array.json": json.dumps(RECORDS),
     "table.parquet": parquet(),
@@ -118,7 +104,7 @@ REFUSED = {
     "no_label.csv": (delimited() + "one more,\n", "line 7: the label is missing"),
     "formula_error.csv": (relabelled("good", "#N/A", "good", "bad"), "line 3: the label is miss"),
     "word_among_numbers.csv": (relabelled(1, 2, "n/a", 2), "line 4: the label is 'n/a'"),
-    "totals.csv": (relabelled(1, 2, 1, 2) + "Total,6\n", "line 7 looks like a totals row"),
+    "indented.jsonl": (json_lines(indent=2), r"line 1: .*\n.*jq -c"),
     "withheld.csv": (relabelled(-1, -1, -1, -1), "every label is -1"),
     "bare_comma.csv": ("label,text\ngood,warm, dry\n", "line 2 has 3 field"),
     "bare_break.csv": ("label,text\ngood,warm\ndry\n", "line 3 has 1 field"),
@@ -126,7 +112,7 @@ REFUSED = {
     "sorted_header.csv": (delimited([ROWS[0], HEADER, *ROWS[1:]]), "line 1 looks like data"),
     "no_header.csv": (delimited(ROWS), "dataset.header=false"),
     "yes_no.csv": ("warm,y\ncold,n\n", "dataset.header=false"),
-    "bare_texts.txt": ("warm and dry\ncold and wet\n", "dataset.header=false"),
+    "bare_texts.txt": ("warm and dry\ncold and wet\n", "dataset.format=lines"),
     "two_texts.csv": ("title,body,label\na,b,c\n", r"\[title,body,label\].*\n.*dataset\.text="),
     "two_labels.csv": ("text,topic,sentiment\na,b,c\n", "dataset.label=NAME"),
     "odd_label.csv": ("text,stars\na,1\n", "dataset.label=NAME"),

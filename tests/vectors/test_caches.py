@@ -88,3 +88,12 @@ def test_damaged_cache_files_are_rebuilt(damage, write, cache, monkeypatch):
     check()
     assert all(path.stat().st_size == len(content) for path, content in whole.items())
     assert files.cached_json("answers", "0a", pytest.fail) == [True, False]
+
+
+def test_uncached_texts_stay_off_the_disk(cache, monkeypatch):
+    monkeypatch.setattr(corpus_cache, "MIN_TEXTS_TO_CACHE", 1)
+    with corpus_cache.uncached():
+        assert corpus_cache.cached_corpus(["a b"]).counts() == {"a": 1, "b": 1}
+    assert not cache.exists()
+    corpus_cache.cached_corpus(["a b"])
+    assert list(cache.glob("corpora/*.bin"))

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from synshield.data.formats import open_text
-from synshield.data.grids import delimited_rows
 from synshield.data.hub import HubSource
 from synshield.data.source import DataSource, Examples
-from synshield.data.table import Row, Table, read_examples
+from synshield.data.tables.delimited import split_rows
+from synshield.data.tables.table import DataTable, NumberedCells, read_examples
 from synshield.errors import UserError
 from synshield.files import file_digest
+from synshield.user_files import open_text
 
 FOLDER = "a folder with train.csv[.gz], test.csv[.gz] and classes.txt"
 
@@ -86,22 +86,22 @@ class _Folder:
         return [file_digest(self._file(name)) for name in (f"{key}.csv", "classes.txt")]
 
     def read_table(self, key: str, classes: list[str] | None) -> Examples:
-        with open_text(self._file("classes.txt")) as lines:
+        with open_text(self._file("classes.txt"), "dataset.path") as lines:
             names = [line.strip() for line in lines if line.strip()]
         path = self._file(f"{key}.csv")
 
-        def rows(lines: Iterable[str]) -> Iterator[Row]:
+        def rows(lines: Iterable[str]) -> Iterator[NumberedCells]:
             indices = {str(index + 1): index for index in range(len(names))}
-            for line, (number, *fields) in delimited_rows(lines, str(path)):
+            for line, (number, *fields) in split_rows(lines, str(path)):
                 if number not in indices or not fields:
                     raise UserError(
                         f"{path}, line {line} is not a class number from 1 to {len(names)} and "
                         "then text.\nCheck classes.txt, or use dataset=file for other layouts."
                     )
-                yield line, [*fields, indices[number]]
+                yield line, [*map(str.strip, fields), indices[number]]
 
-        with open_text(path) as lines:
-            return read_examples(Table(str(path), "line", rows(lines), True, names), classes)
+        with open_text(path, "dataset.path") as lines:
+            return read_examples(DataTable(str(path), "line", rows(lines), True, names), classes)
 
     def _file(self, name: str) -> Path:
         for path in (self.path / name, self.path / f"{name}.gz"):

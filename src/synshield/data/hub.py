@@ -6,9 +6,9 @@ from typing import Any
 
 from synshield.data.classes import listing
 from synshield.data.paired import PairedSource
-from synshield.data.records import arrow_rows
 from synshield.data.source import Examples
-from synshield.data.table import Table, read_examples
+from synshield.data.tables.structured import arrow_rows
+from synshield.data.tables.table import DataTable, read_examples
 from synshield.errors import UserError
 from synshield.files import cache_folder, digest, file_digest
 
@@ -62,14 +62,14 @@ class HubSource(PairedSource):
     def describe_table(self, key: str) -> object:
         return [file_digest(Path(file["filename"])) for file in self._split(key).cache_files]
 
-    def _table(self, key: str) -> Table:
+    def _table(self, key: str) -> DataTable:
         split, origin = self._split(key), f"{self.name}, split {getattr(self, key)}"
         selection = self.columns.select(split.column_names, origin)
         names = [split.column_names[index] for index in selection.indices]
         labelled = selection.label is not None
         class_names = getattr(split.features[names[-1]], "names", None) if labelled else None
         rows = arrow_rows(split.data.to_batches(max_chunksize=10_000), names)
-        return Table(origin, "row", rows, labelled, class_names)
+        return DataTable(origin, "row", rows, labelled, class_names)
 
     def _split(self, key: str) -> Any:
         name = getattr(self, key)

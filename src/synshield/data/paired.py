@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from synshield.data.classes import class_name, index_classes, listing
-from synshield.data.columns import Columns
 from synshield.data.source import DataSource, Examples, require_fraction
+from synshield.data.tables.columns import Columns
 from synshield.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from synshield.jobs.source_code import package_digests, user_digests, user_targe
 from synshield.presets import target_class
 from synshield.records.record import versions
 from synshield.records.roles import Role, role_of, without_role
-from synshield.vectors.opening import checked_digest
+from synshield.user_files import checked_digest
 
 # Raise a version when equal settings train other weights, so that old models are not reused.
 # tests/jobs/test_training_version.py fails until then.

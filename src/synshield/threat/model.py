@@ -71,15 +71,17 @@ class ThreatModel:
             for key, rule in (filters or {}).items()
             if rule is not None
         }
-        self._delta = delta
+        # The table may supply fewer candidates, and fills in the default δ.
+        self.asked: dict[str, Any] = {"candidates": candidates, "delta": delta}
 
     def widened(self, candidates: int | None, key: str = "defense.k") -> ThreatModel:
         """Return the same rules with another number of candidates, for training against."""
         if candidates is None:
             return self
         wider = copy.copy(self)
-        keys = (key, "threat.delta")
-        wider.table = load_synonyms(self.source, k=candidates, delta=self._delta, keys=keys)
+        wider.asked = self.asked | {"candidates": candidates}
+        delta, keys = self.asked["delta"], (key, "threat.delta")
+        wider.table = load_synonyms(self.source, k=candidates, delta=delta, keys=keys)
         return wider
 
     def candidates(self, word: str) -> Sequence[str]:

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from synshield.errors import UserError
 from synshield.files import atomic_path, cached_bytes
 from synshield.text.tokens import normal_form
-from synshield.vectors.opening import DAMAGE, checked_digest, damaged, open_text
+from synshield.user_files import DAMAGE, checked_digest, damaged, open_text
 
 _CACHE = "vectors-1"  # count up when a file would be read differently
 _OFFSET_BYTES = 8

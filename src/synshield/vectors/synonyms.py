@@ -16,7 +16,7 @@ import numpy as np
 from synshield.errors import UserError
 from synshield.files import cached_arrays, cached_json, digest
 from synshield.text.tokens import is_single_word, normal_form
-from synshield.vectors.opening import checked_digest, open_text
+from synshield.user_files import checked_digest, open_text
 from synshield.vectors.reading import load_vectors
 
 log = logging.getLogger(__name__)
@@ -187,9 +187,9 @@ def _warn_once(content: str, message: str) -> None:
 
 def _read_table(path: Path) -> Iterable[tuple[str, Any]]:
     try:
-        with open_text(path, _PATH_KEY) as stream:
+        with open_text(path, _PATH_KEY) as lines:
             # As pairs, since a dict would keep only the last list of a word that is given twice.
-            pairs = json.load(stream, object_pairs_hook=iter)
+            pairs = json.loads("".join(lines), object_pairs_hook=iter)
     except json.JSONDecodeError as error:
         raise UserError(
             f"{_PATH_KEY}: {path}, line {error.lineno}, column {error.colno}: not JSON "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from synshield.errors import UserError
 from synshield.text.tokens import normal_form
-from synshield.vectors.opening import open_text
+from synshield.user_files import open_text
 
 
 def read_pairs(path: Path, key: str) -> list[tuple[str, str]]:

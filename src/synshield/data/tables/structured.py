@@ -6,20 +6,18 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
-from synshield.data.columns import Columns, column_key
-from synshield.data.table import Row, Table
+from synshield.data.tables.columns import Columns, column_key
+from synshield.data.tables.table import DataTable, NumberedCells
 from synshield.errors import UserError
 
 TOP_RECORDS = 50  # the columns are the keys of this many records
-_BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
-Record = tuple[int, dict[str, Any]]
 
-
-def json_table(stream: IO[str], origin: str, columns: Columns) -> Table:
-    """Read JSON Lines, or the same objects indented or in one array."""
-    records = _json_records(stream, origin)
+def json_table(lines: Iterable[str], origin: str, columns: Columns, is_array: bool) -> DataTable:
+    """Read one JSON object a line, or one array of objects."""
+    unit = "record" if is_array else "line"
+    records = _json_objects(lines, origin, unit)
     top = list(islice(records, TOP_RECORDS))
     if not top:
         raise UserError(f"{origin} is empty. Name a file with one JSON object a line.")
@@ -35,7 +33,7 @@ def json_table(stream: IO[str], origin: str, columns: Columns) -> Table:
             spellings = [key for key in record if column_key(key) == column_key(name)]
             if not spellings:
                 raise UserError(
-                    f"{origin}, line {line}: the key {name!r} is missing. "
+                    f"{origin}, {unit} {line}: the key {name!r} is missing. "
                     "Add it, or remove the record."
                 )
             name = spellings[0]
@@ -49,47 +47,38 @@ def json_table(stream: IO[str], origin: str, columns: Columns) -> Table:
         (line, [value(record, name, line) for name in names])
         for line, record in chain(top, records)
     )
-    return Table(origin, "line", rows, selection.label is not None)
+    return DataTable(origin, unit, rows, selection.label is not None)
 
 
-def _json_records(stream: IO[str], origin: str) -> Iterator[Record]:
-    """Go line by line, to spare memory, until a line is not a whole record."""
-    for line, text in enumerate(stream, start=1):
-        if not text.strip():
-            continue
+def _json_objects(
+    lines: Iterable[str], origin: str, unit: str
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    def parsed(text: str, first_line: int) -> Any:
         try:
-            record = json.loads(text)
-        except json.JSONDecodeError:
-            record = None
-        if not isinstance(record, dict):
-            yield from _spread_records(text + stream.read(), line, origin)
-            return
-        yield line, record
-
-
-def _spread_records(text: str, first_line: int, origin: str) -> Iterator[Record]:
-    decoder = json.JSONDecoder()
-    text = text.strip()
-    start, end = (1, len(text) - 1) if text[0] + text[-1] == "[]" else (0, len(text))
-    line, counted = first_line, 0
-    while (gap := _BETWEEN_RECORDS.match(text, start)) and (start := gap.end()) < end:
-        line, counted = line + text.count("\n", counted, start), start
-        try:
-            record, start = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
+            return json.loads(text.rstrip())
+        except (ValueError, RecursionError) as error:
+            line = first_line + getattr(error, "lineno", 1) - 1
             raise UserError(
-                f"{origin}, line {line}: the record is not valid JSON ({error.msg}). "
-                "Correct it, or remove it."
+                f"{origin}, line {line}: the record is not valid JSON "
+                f"({getattr(error, 'msg', error)}).\nWrite one whole object a line, or one array "
+                "of objects. `jq -c . FILE` puts indented objects on a line each."
             ) from error
+
+    records: Iterable[tuple[int, Any]]
+    if unit == "record":
+        records = enumerate(parsed("".join(lines), 1), start=1)
+    else:
+        records = ((n, parsed(text, n)) for n, text in enumerate(lines, start=1) if text.strip())
+    for number, record in records:
         if not isinstance(record, dict):
             raise UserError(
-                f"{origin}, line {line}: the record is not a JSON object. "
+                f"{origin}, {unit} {number}: the record is not a JSON object. "
                 'Write each as {"text": ..., "label": ...}.'
             )
-        yield line, record
+        yield number, record
 
 
-def parquet_table(stream: IO[bytes], origin: str, columns: Columns) -> Table:
+def parquet_table(stream: IO[bytes], origin: str, columns: Columns) -> DataTable:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(stream)
@@ -97,10 +86,10 @@ def parquet_table(stream: IO[bytes], origin: str, columns: Columns) -> Table:
     selection = columns.select(header, origin)
     names = [header[index] for index in selection.indices]
     rows = arrow_rows(file.iter_batches(batch_size=10_000, columns=names), names)
-    return Table(origin, "row", rows, selection.label is not None)
+    return DataTable(origin, "row", rows, selection.label is not None)
 
 
-def arrow_rows(batches: Iterable[Any], names: list[str]) -> Iterator[Row]:
+def arrow_rows(batches: Iterable[Any], names: list[str]) -> Iterator[NumberedCells]:
     """Yield the named columns of Arrow batches, row by row, numbered from 1."""
     blocks = (zip(*(batch[name].to_pylist() for name in names), strict=True) for batch in batches)
     return enumerate(chain.from_iterable(blocks), start=1)

@@ -1,4 +1,7 @@
-"""Open a user's word file, plain, gzipped or zipped, and say what is wrong when that fails."""
+"""Open a user's file, plain, gzipped or zipped, and say what is wrong when that fails.
+
+`key` is the setting that names the file, for messages.
+"""
 
 import gzip
 import io
@@ -6,8 +9,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from synshield.errors import UserError
 from synshield.files import file_digest
@@ -16,7 +20,6 @@ DAMAGE = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 
 
 def checked_digest(path: Path, key: str) -> str:
-    """Return the digest of the file that the setting `key` names."""
     try:
         return file_digest(path)
     except OSError as error:
@@ -24,24 +27,37 @@ def checked_digest(path: Path, key: str) -> str:
 
 
 @contextmanager
-def open_text(path: Path, key: str) -> Iterator[IO[str]]:
-    """Open UTF-8 text. A `.gz` or `.zip` name says how it is packed."""
+def open_bytes(path: Path, key: str) -> Iterator[IO[bytes]]:
+    """Open a file's content. A `.gz` or `.zip` name says how it is packed."""
     try:
         with ExitStack() as stack:
-            yield stack.enter_context(io.TextIOWrapper(_unpack(path, key, stack), "utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise UserError(
-            f"{key}: {path} is not UTF-8 text. Save it as UTF-8 text; "
-            "if it is packed, its name must end in .gz, .zip or .npz."
-        ) from error
+            yield _unpack(path, key, stack)
     except DAMAGE as error:
         raise damaged(path, key, error) from error
 
 
+@contextmanager
+def open_text(
+    path: Path,
+    key: str,
+    encoding: str = "UTF-8",
+    cure: str = "Save it as UTF-8 text; if it is packed, its name must end in .gz, .zip or .npz.",
+) -> Iterator[Iterator[str]]:
+    """Open a file's lines, without a byte-order mark, and with `\\n` for every kind of line end."""
+    with open_bytes(path, key) as stream, io.TextIOWrapper(stream, encoding) as text:
+        try:
+            yield chain([text.readline().removeprefix("\ufeff")], text)
+        except UnicodeError as error:
+            near = ""
+            if isinstance(error, UnicodeDecodeError):
+                near = f" near {error.object[max(0, error.start - 20) : error.end + 20]!r}"
+            raise UserError(f"{key}: {path} is not {encoding} text{near}.\n{cure}") from error
+
+
 def damaged(path: Path, key: str, error: Exception) -> UserError:
     return UserError(
-        f"{key}: {path} is cut short, or is not a {path.suffix} file ({error}). "
-        "Copy or download it again."
+        f"{key}: {path} cannot be read ({' '.join(str(error).split())}). "
+        "It is cut short, or is not what its extension says. Save, copy or download it again."
     )
 
 
@@ -49,7 +65,7 @@ def _unreadable(path: Path, key: str, error: OSError) -> UserError:
     return UserError(f"{key}: cannot read {path} ({error.strerror}). Give the path of a file.")
 
 
-def _unpack(path: Path, key: str, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
+def _unpack(path: Path, key: str, stack: ExitStack) -> Any:
     try:
         raw = stack.enter_context(path.open("rb"))
     except OSError as error:

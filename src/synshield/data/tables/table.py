@@ -24,16 +24,15 @@ MAX_TEXT_CHARACTERS = 1_000_000
 WITHHELD = "-1"
 # What spreadsheets and pandas leave in a cell that has no value.
 _NO_VALUE = re.compile(r"|nan|#n/a|#(ref|value|name|num|null|div/0)[!?]")
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
-Row = tuple[int, Sequence[object]]  # its number as the user's editor shows it, and its cells
+NumberedCells = tuple[int, Sequence[object]]  # a row, numbered as the user's editor shows it
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     origin: str
-    unit: str  # what a row's number counts: "line" or "row"
-    rows: Iterable[Row]  # the text's cells, then the label if there is one
+    unit: str  # what a row's number counts: "line", "row" or "record"
+    rows: Iterable[NumberedCells]  # the text's cells, then the label if there is one
     labelled: bool
     class_names: list[str] | None = None  # where the format says what each number stands for
     labels_above_header: list[tuple[int, str]] = field(default_factory=list)
@@ -42,7 +41,7 @@ class Table:
         return f"{self.origin}, {self.unit} {number}"
 
 
-def read_examples(table: Table, classes: list[str] | None = None) -> Examples:
+def read_examples(table: DataTable, classes: list[str] | None = None) -> Examples:
     """Read every row. Labels must be among `classes`; without them, they make the classes."""
     texts: list[str] = []
     labels = _Labels(table)
@@ -59,7 +58,7 @@ def read_examples(table: Table, classes: list[str] | None = None) -> Examples:
                 f"{table.place(number)}: the text has {len(text):,} characters, and the limit is "
                 f"{MAX_TEXT_CHARACTERS:,}. Shorten it."
             )
-        if not text:
+        if not text or text.isspace():
             empty.append(number)
         texts.append(text)
     if not texts:
@@ -71,8 +70,6 @@ def read_examples(table: Table, classes: list[str] | None = None) -> Examples:
     rows = list(range(len(texts)))
     if not table.labelled:
         return Examples(texts, None, rows, classes or [])
-    if _TOTAL.fullmatch(texts[-1]) and labels.column.count(labels.column[-1]) == 1:
-        raise UserError(f"{table.place(number)} looks like a totals row, not data. Remove it.")
     indices, classes = labels.resolve(classes or table.class_names)
     examples = Examples(texts, indices, rows, classes)
     if withheld := indices.count(-1):
@@ -81,7 +78,7 @@ def read_examples(table: Table, classes: list[str] | None = None) -> Examples:
     return examples
 
 
-def _join(cells: Sequence[object], table: Table, number: int) -> str:
+def _join(cells: Sequence[object], table: DataTable, number: int) -> str:
     for cell in cells:
         if isinstance(cell, list | dict | bytes):
             raise UserError(
@@ -94,7 +91,7 @@ def _join(cells: Sequence[object], table: Table, number: int) -> str:
 class _Labels:
     """Collects a label column. Each distinct spelling is examined once, however many rows."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: DataTable) -> None:
         self.table = table
         self.column: list[str] = []
         self.names: dict[str, str] = {}  # by spelling

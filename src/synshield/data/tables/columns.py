@@ -42,7 +42,7 @@ class Columns:
         self.text = [str(name) for name in names]
         self.label = None if label is None else str(label)
 
-    def recognised(self, header: Sequence[object]) -> int:
+    def recognised(self, header: Iterable[object]) -> int:
         """Count how many of text and label a row names, which tells a header from other rows."""
         keys = [column_key(name) for name in header if len(str(name)) < 100]
         text = [column_key(name) for name in self.text]
@@ -82,7 +82,8 @@ class Columns:
             raise UserError(
                 f"{prefix}, and which is the text is not clear.\nSet dataset.text=NAME, or "
                 "dataset.text=[NAME,NAME] to join several (a file with no header row: "
-                "dataset.header=false, and numbers from 1 for names)."
+                "dataset.header=false, and numbers from 1 for names; one that is no table: "
+                "dataset.format=lines or label_text)."
             )
         if len(labels) > 1 or (self.label is None and not labels and set(free) - set(text)):
             raise UserError(
