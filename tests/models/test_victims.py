@@ -17,6 +17,7 @@ from synshield.attacks.auto import Auto
 from synshield.attacks.fgpm import FGPM
 from synshield.errors import UserError
 from synshield.evaluation.evaluator import Evaluator
+from synshield.models.bert import FineTunedTransformer
 from synshield.models.checkpoint import save_checkpoint
 from synshield.models.hf import HuggingFaceClassifier
 from synshield.models.victims import as_classifier
@@ -248,3 +249,25 @@ def test_an_adapter_that_cannot_work_is_told_the_cure(folder, tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(UserError, match="pip install peft"):
         as_classifier(adapter)
+
+
+def test_an_adapter_is_found_by_its_name_on_the_hub(folder, tmp_path, monkeypatch):
+    """From the Hub client's cache, offline."""
+    repository, commit = tmp_path / "models--owner--adapter", "a" * 40
+    model, tokenizer = loaded(folder)
+    model = with_adapter(model)
+    model.save_pretrained(repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    expected = own_logits(model, tokenizer, TEXTS)
+    for found in (
+        as_classifier("owner/adapter"),
+        FineTunedTransformer(toys.CLASSES, name="owner/adapter"),
+    ):
+        torch.testing.assert_close(found.logits(TEXTS), expected, rtol=0, atol=1e-4)
+    assert all(weight.requires_grad for weight in found.parameters())
+    assert HuggingFaceClassifier.pretrained_fingerprint({"name": "owner/adapter"})
+    with pytest.raises(UserError, match="Check the name and the connection"):
+        as_classifier("owner/other")

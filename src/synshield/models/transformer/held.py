@@ -14,7 +14,7 @@ from synshield.models.transformer.pieces import PieceReader, piece_reader
 from synshield.models.transformer.scorer import class_logits
 from synshield.pretrained import USE_A_FUNCTION, brief, checked_tokenizer
 
-# How far rounding in half precision may move a gap between logits; see docs/own-model.md.
+# How far half precision may move a gap between logits: six times the most in docs/own-model.md.
 HALF_TOLERANCE = 1.0
 _PROBES = ("A good film.", "The service was slow, and nobody said why. We will not come again!")
 _UNLIMITED = 1 << 30
@@ -104,13 +104,13 @@ class HeldModel:
     def logits(self, texts: Sequence[str], network: Any = None) -> Tensor:
         """Run the model on each text alone, as a pipeline does: padding can change its answer."""
         network, limit = network or self.model, self.reader().max_tokens
-        logits = torch.empty(len(texts), max(2, self.config.num_labels), dtype=torch.float32)
         # Calling eval() and train() would lose mixed modes, and can swap a model's kernels.
         training = [module for module in network.modules() if module.training]
         try:
             for module in training:
                 module.training = False
             with full_precision(), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+                logits = torch.empty(len(texts), max(2, self.config.num_labels))
                 for row, text in enumerate(texts):
                     inputs = self.tokenizer(
                         text.encode(errors="replace").decode(),  # tokenisers refuse half an emoji
