@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, Self, get_type_hints
 
@@ -49,6 +49,8 @@ def preset(group: str, name: str) -> dict[str, Any]:
 
 def as_written(group: str, name: str) -> dict[str, Any]:
     """Return a copy of a built-in config, with the keys that it leaves to a recipe still open."""
+    if not isinstance(name, str):
+        raise UserError(f"{group} is {name!r:.80}. Give a name, or an object of that kind.")
     return deepcopy(_file(group, name))
 
 
@@ -143,6 +145,7 @@ def parameters(target: Any) -> set[str]:
     return set(annotations(target))
 
 
+@lru_cache
 def annotations(target: Any) -> dict[str, Any]:
     """Return the keywords that a class takes, its parents' included, with their annotations."""
     found: dict[str, Any] = {}
@@ -152,7 +155,8 @@ def annotations(target: Any) -> dict[str, Any]:
         hints = {}
         with suppress(NameError):  # a type that is imported only for type checkers
             hints = get_type_hints(function)
-        found = {parameter.name: hints.get(parameter.name) for parameter in listed} | found
+        named = [p.name for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        found = {name: hints.get(name) for name in named if name != "self"} | found
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in listed):
             break
     return found

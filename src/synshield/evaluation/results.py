@@ -4,8 +4,13 @@ import math
 import statistics
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from synshield.errors import UserError
+from synshield.evaluation.display import results_html
+from synshield.records.folder import METRICS, read_examples, read_record
+from synshield.records.record import Record
 from synshield.records.verdicts import Verdict
 from synshield.text.tokens import normal_form
 
@@ -19,7 +24,7 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
     return max(0.0, (centre - reach) / scale), min(1.0, (centre + reach) / scale)
 
 
-@dataclass
+@dataclass(repr=False)
 class Results:
     """Accuracies are shares of all the texts, those already misclassified included."""
 
@@ -30,6 +35,72 @@ class Results:
     proofs_tried: bool
     labelled: bool = True  # otherwise each text's label is the model's own prediction
     warnings: list[str] = field(default_factory=list)
+    # For `save`: the model's `origin` and `name`, and the run's `settings`.
+    run: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Results":
+        """Read what `save` or an attack command wrote."""
+        folder = Path(folder).expanduser()
+        record = read_record(folder) if (folder / METRICS).is_file() else None
+        if not isinstance(record, Record) or record.command != "attack":
+            raise UserError(
+                f"{folder} holds no finished attack. Give a folder that result.save() or "
+                "synshield-attack wrote, with its metrics.json and examples.jsonl."
+            )
+        trained = {"key": record.model_key, "settings": record.settings, "choices": record.axes}
+        return cls(
+            read_examples(folder, record),
+            attack=record.axes.get("attack") or "",
+            threat=record.threat,
+            attack_seconds=record.attack_seconds or 0.0,
+            proofs_tried=record.certified_accuracy is not None,
+            labelled=record.labelled,
+            warnings=record.warnings,
+            run={
+                "origin": trained | {"weights": record.model.weights},
+                "settings": record.settings,
+            },
+        )
+
+    def save(self, folder: Path | str, name: str | None = None) -> Path:
+        """Write `metrics.json` and `examples.jsonl`. Other results there move to `earlier/`.
+
+        Args:
+            name: what reports call a model that was trained elsewhere. By default, the name that
+                it was given by, or else the folder's.
+        """
+        from synshield.evaluation.saving import save_run  # imports torch
+
+        folder = Path(folder).expanduser()
+        save_run(folder, self.metrics(), self.examples, self.attack, self.run, name)
+        return folder
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with a row for each text, and the columns of `examples.jsonl`."""
+        import pandas
+
+        return pandas.DataFrame([example.to_record() for example in self.examples])
+
+    def figures(self) -> dict[str, str]:
+        """Return the headline figures, written out."""
+        certified = self.certified_accuracy
+        return {
+            "n": f"{self.n:,}",
+            "threat": self.threat["name"],
+            "attack": self.attack,
+            "clean": f"{self.clean_accuracy:.1%}",
+            "attacked": f"{self.attacked_accuracy:.1%}",
+            "certified": "not tried" if certified is None else f"{certified:.1%}",
+        }
+
+    def __repr__(self) -> str:
+        doubts = {"cut_short": self.cut_short, "warnings": len(self.warnings)}
+        shown = self.figures() | {key: str(count) for key, count in doubts.items() if count}
+        return f"<Results {', '.join(f'{key}={value}' for key, value in shown.items())}>"
+
+    def _repr_html_(self) -> str:
+        return results_html([self.figures()], self.summary(), self.warnings, self.having("broken"))
 
     @property
     def n(self) -> int:
