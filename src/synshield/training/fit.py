@@ -5,6 +5,7 @@ import logging
 import signal
 import warnings
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -139,6 +140,7 @@ class Training:
             "use_distributed_sampler": False,  # it would pad the validation set with repeats
             "plugins": [AtomicCheckpointIO(), *([self.processes] if self.processes else [])],
             **self.trainer,
+            "strategy": deepcopy(self.trainer.get("strategy", "auto")),  # it serves one Trainer
             "callbacks": [*callbacks, *(self.trainer.get("callbacks") or [])],
         }
         if arguments.get("precision") == "auto":
