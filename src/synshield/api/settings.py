@@ -8,7 +8,10 @@ from typing import Any
 
 from synshield.errors import UserError
 from synshield.presets import parameters
+from synshield.threat.filter_types import FILTER_TYPES
 from synshield.threat.pretrained import FilterModel
+
+_FILTER_NAMES = {path: name for name, path in FILTER_TYPES.items()}
 
 
 def checked_keys(name: str, changes: Mapping[str, Any] | None, taker: Any) -> dict[str, Any]:
@@ -42,7 +45,9 @@ def as_node(value: Any, depth: int = 8) -> Any:
         items = sorted(value, key=str) if isinstance(value, Set) else value
         return [as_node(item, depth - 1) for item in items]
     keys = sorted(key for key in parameters(type(value)) if hasattr(value, key))
-    return as_node({"_target_": type(value)} | {key: getattr(value, key) for key in keys}, depth)
+    path = f"{type(value).__module__}:{type(value).__qualname__}"
+    kind = {"type": _FILTER_NAMES[path]} if path in _FILTER_NAMES else {"_target_": type(value)}
+    return as_node(kind | {key: getattr(value, key) for key in keys}, depth)
 
 
 def shows_progress(progress: bool | None) -> bool:

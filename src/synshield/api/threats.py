@@ -93,9 +93,8 @@ def _node_of(threat: ThreatModel) -> dict[str, Any]:
     return {
         "_target_": type(threat),
         "name": threat.name,
-        "candidates": max(threat.table.k, 1),
+        **threat.asked,
         "max_fraction": threat.max_fraction,
-        "delta": threat.table.delta,
         "stop_words": sorted(threat.stop_words),
         "protected": sorted(threat.protected),
         "filters": dict(threat.filters),

@@ -29,6 +29,7 @@ from synshield.presets import (
     target_class,
 )
 from synshield.recipes import SECTIONS, recipe_values
+from synshield.text.cache import uncached
 from synshield.text.inputs import listed
 from synshield.threat.model import SynonymSource, ThreatModel
 from synshield.training.host import host_restored
@@ -110,7 +111,7 @@ def train(
         path = fetch_glove() if embeddings is None else Path(embeddings).expanduser()
         training.vectors = load_vectors(path)
 
-    settings["trainer"] = {k: v for k, v in arguments.items() if k not in ("callbacks", "logger")}
+    settings["trainer"] = {k: v for k, v in arguments.items() if isinstance(v, str | int | float)}
     settings |= {"defense": strategy, "embeddings": {"path": embeddings}, "seed": seed}
     recorded = as_node(settings) | rules.recorded()
     choices = {
@@ -118,7 +119,8 @@ def train(
         "defense": defense if isinstance(defense, str) else strategy.name,
         "threat": rules.node.get("name"),
     }
-    trained = training.run(source, strategy, against, described(recorded, choices))
+    with uncached():  # the caller asked for no copy of its words on disk
+        trained = training.run(source, strategy, against, described(recorded, choices))
     rules.attach(trained)
     trained.origin["weights"] = provenance(trained, {}, {})["model"].weights
     return trained
