@@ -25,6 +25,7 @@ from synshield.attacks.exact.margin import Sites, open_margins
 from synshield.attacks.exact.search import ExactSearch
 from synshield.attacks.exact.trellis import Trellis, edge_count
 from synshield.attacks.oracle import Oracle
+from synshield.errors import UserError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.cnn import WordCNN
 from synshield.models.function import FunctionClassifier
@@ -246,7 +247,8 @@ def test_weights_that_are_not_numbers_prove_nothing(value):
     model = toy_cnn()
     model.bias[0] = value
     oracle = oracle_for(model, toy_texts(), toy_threat())
-    ExactSearch().search(oracle)
+    with pytest.raises(UserError, match="NaN or infinity"):
+        ExactSearch().search(oracle)
     assert not oracle.proved.any()
 
 

@@ -9,6 +9,7 @@ from synshield.attacks.fgpm import FGPM
 from synshield.attacks.gsa import GSA
 from synshield.data.source import Examples
 from synshield.errors import SoundnessError
+from synshield.evaluation import evaluator
 from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.gate import shortfall
 from synshield.evaluation.noise import with_random_words
@@ -66,6 +67,7 @@ def test_a_flip_over_the_budget_does_not_count():
 
 
 def test_a_flip_that_the_plain_model_does_not_repeat_is_not_reported(monkeypatch):
+    monkeypatch.setattr(evaluator, "shortcuts_agree", lambda _: True)  # a fault that it missed
     fast = CNNScorer.score_edits
     monkeypatch.setattr(CNNScorer, "score_edits", lambda *arguments: -fast(*arguments))
     model = toy_cnn()
@@ -86,6 +88,7 @@ def test_breaking_a_certified_text_fails_loudly():
 
 
 def test_bounds_that_prove_too_much_fail_loudly(monkeypatch):
+    monkeypatch.setattr(evaluator, "shortcuts_agree", lambda _: True)  # a fault that it missed
     monkeypatch.setattr(CNNScorer, "margin_bounds", lambda _, rows, __: torch.ones(len(rows), 3))
     with pytest.raises(SoundnessError, match="certified text was broken"):
         run(toy_cnn(), GSA())

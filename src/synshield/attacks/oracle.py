@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from synshield.attacks.ranking import TIE
+from synshield.attacks.repeats import Repeats
 from synshield.errors import SoundnessError
 from synshield.models.classifier import Classifier
-from synshield.models.scorer import log_odds_against
+from synshield.models.scorer import check_finite, log_odds_against
+from synshield.models.shortcuts import Shortcuts
 from synshield.threat.space import Edits, SwapSpace, chosen
 
-# Logits this close may come out in the other order when the same text is in another batch.
-ROUNDING = 1e-4
 # A bound must clear this to count as a proof: far more than float32 rounding moves a logit.
 PROOF_MARGIN = 1e-3
 
@@ -41,6 +41,7 @@ class Oracle:
         near_tie: (B,) some legal rewrite was within rounding error of a flip.
         adversarial: (B, L) the shortest flip found of each broken text.
         queries: (B,) model evaluations so far; `queries_to_break` as of the first flip.
+        repeats: where given, the plain answers under a proof are asked for again, and compared.
         stage, decided_by: the present search's name, and the one that settled each text.
     """
 
@@ -53,9 +54,14 @@ class Oracle:
         seed: int = 0,
         max_queries: int | None = None,
         deadline: float = math.inf,
+        shortcuts: Shortcuts | None = None,
+        repeats: Repeats | None = None,
     ) -> None:
         self.model = model
-        self.scorer = model.scorer(space)
+        self.shortcuts = shortcuts or Shortcuts(model)
+        self.scorer = self.shortcuts.scorer(space)
+        self.repeats = repeats
+        self._plain_answers: list[tuple[Tensor, Tensor, Tensor]] = []  # since the last proof
         self.space = space.keep(_first_of_its_kind(self.scorer.input_keys(), space.allowed))
         self.allowed = self.space.allowed
         self.labels = labels
@@ -103,7 +109,9 @@ class Oracle:
         rows, choices = rows[paid], choices[paid]
         if len(rows):
             ask = self.scorer.plain_logits if plain else self.scorer.logits
-            losses[paid] = self._judge(ask(rows, choices), rows, choices, None)
+            losses[paid] = found = self._judge(ask(rows, choices), rows, choices, None)
+            if plain and self.repeats and self.repeats.needed:
+                self._plain_answers.append((rows, choices, found))
         return losses
 
     def score_edits(self, rows: Tensor, choices: Tensor, edits: Edits) -> Tensor:
@@ -159,9 +167,28 @@ class Oracle:
             gains.append((dots - dots.gather(2, now[..., None])).masked_fill_(~mask, -torch.inf))
         return torch.cat(losses), torch.cat(gains)
 
+    def margin_bounds(self, rows: Tensor) -> Tensor:
+        """Return (N, C) lower bounds on the label's lead over each class, and inf at the label."""
+        labels = self.labels[rows, None]
+        bounds = self.scorer.margin_bounds(rows, labels.squeeze(1)).float().scatter(1, labels, 0)
+        return self._finite(bounds, rows, "bounds").scatter_(1, labels, torch.inf)
+
     def prove(self, rows: Tensor) -> None:
         """Record that no legal rewrite of these texts flips the label."""
+        # An exact scorer gives the answer that it remembers from the search, or else a new one.
+        ask = self.scorer.plain_logits if self.scorer.tolerance else self.scorer.logits
+        while self.repeats and self._plain_answers:
+            asked, choices, losses = self._plain_answers.pop()
+            again = torch.isin(asked, rows)
+            if again.any() and not self.repeats.differ:
+                logits = self._finite(ask(asked[again], choices[again]), asked[again])
+                self.repeats.compare(
+                    losses[again], log_odds_against(logits, self.labels[asked[again]])
+                )
         self._settle(rows, self.proved)
+
+    def _finite(self, values: Tensor, rows: Tensor, what: str = "output") -> Tensor:
+        return check_finite(values, lambda at: self.space.batch.texts[int(rows[at])], what)
 
     def _settle(self, rows: Tensor, verdicts: Tensor) -> None:
         verdicts[rows] = True
@@ -183,9 +210,9 @@ class Oracle:
         """Turn logits into losses, and note the flips among them."""
         texts = rows if edits is None else rows[edits.base]
         labels = self.labels[texts]
-        losses = log_odds_against(logits, labels)
+        losses = log_odds_against(self._finite(logits, texts), labels)
         # The log-odds are at least the best rival's lead, so most answers need no closer look.
-        near = (losses >= -max(self.scorer.tolerance, ROUNDING)).nonzero().squeeze(1)
+        near = (losses >= -max(self.scorer.tolerance, self.shortcuts.rounding)).nonzero().squeeze(1)
         if len(near):
             rewrites = choices[near] if edits is None else edits.select(near).applied(choices)
             self._note_flips(texts[near], rewrites, logits[near], losses[near])
@@ -196,11 +223,11 @@ class Oracle:
         lead = logits.scatter(1, labels, -torch.inf).amax(1) - logits.gather(1, labels).squeeze(1)
         swaps = (choices != 0).sum(1)
         legal = (swaps > 0) & (swaps <= self._swaps_wanted[rows]) & (choices.amin(1) >= 0)
-        self.near_tie[rows[legal & (lead.abs() < ROUNDING)]] = True
+        self.near_tie[rows[legal & (lead.abs() < self.shortcuts.rounding)]] = True
         flipped = legal & (logits.argmax(1) != labels.squeeze(1))
         close = (legal & (lead.abs() < self.scorer.tolerance)).nonzero().squeeze(1)
         if len(close):
-            plain = self.scorer.plain_logits(rows[close], choices[close])
+            plain = self._finite(self.scorer.plain_logits(rows[close], choices[close]), rows[close])
             flipped[close] = plain.argmax(1) != labels[close, 0]
         rows, choices, losses, swaps = (value[flipped] for value in (rows, choices, losses, swaps))
         if not len(rows):

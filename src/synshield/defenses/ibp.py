@@ -13,6 +13,7 @@ from synshield.defenses.teacher import NgramTeacher
 from synshield.defenses.text_noise import with_texts_spliced
 from synshield.errors import ImpossibleError
 from synshield.models.classifier import Classifier
+from synshield.models.shortcuts import require_bounds
 from synshield.text.batch import TextBatch
 
 
@@ -76,6 +77,7 @@ class IBP(SwapTraining):
         return fit(examples, self)
 
     def step(self, model: Classifier, batch: TextBatch, labels: Tensor, progress: float) -> Step:
+        require_bounds(model)
         scale = min(1.0, progress / self.ramp) if self.ramp else 1.0
         # Each text's loss is a weighted sum over labels: its own, or else every class.
         taken, weights = labels[None], torch.ones_like(labels)[None]

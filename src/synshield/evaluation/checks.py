@@ -6,8 +6,10 @@ import torch
 
 from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle
+from synshield.evaluation.caveats import caveat_warnings
 from synshield.evaluation.results import Results, wilson_interval
 from synshield.models.classifier import Classifier
+from synshield.models.shortcuts import Shortcuts
 from synshield.text.tokens import normal_form, written_words
 from synshield.threat.model import ThreatModel
 
@@ -19,40 +21,54 @@ WIDE_MARGIN = 0.25  # share of all texts that only black-box search broke
 
 
 def evaluation_warnings(
-    model: Classifier, threat: ThreatModel, attack: Attack, results: Results
+    shortcuts: Shortcuts, threat: ThreatModel, attack: Attack, results: Results
 ) -> list[str]:
+    model = shortcuts.model
     findings = [
+        *caveat_warnings(results.examples),
         *model.findings(),
-        _random_output(model, results),
+        _lost_shortcuts(shortcuts),
+        _unconfirmed_flips(results),
         _useless_gradients(model, threat, results)
         if attack.needs_gradients or attack.proves
         else None,
         _black_box_wins(model, results) if attack.proves else None,
         _low_coverage(threat, results),
+        _one_class_wins(model, results),
         _chance_accuracy(results),
     ]
     return [finding for finding in findings if finding]
 
 
-def _random_output(model: Classifier, results: Results) -> str | None:
-    texts = [example.text for example in results.examples[:PROBED_TEXTS]]
-    first, second = model.logits(texts).softmax(1), model.logits(texts).softmax(1)
-    unconfirmed = sum(example.unconfirmed for example in results.examples)
-    if not torch.allclose(first, second, atol=1e-4):
-        # Enumeration and bounds speak of one fixed function, so they prove nothing here.
-        for example in results.having("certified"):
-            example.outcome, example.decided_by, example.unconfirmed = "survived", None, True
-        return (
-            "The model's output is random: the same texts got different probabilities twice. "
-            "Searches are misled and nothing can be certified, so accuracy under attack is too "
-            "high. Switch off dropout or sampling."
-        )
-    if unconfirmed:
-        return (
-            f"{unconfirmed:,} flips did not repeat when checked, and count as survived. "
-            "The model's answer may depend on chance, or on the other texts in a batch."
-        )
-    return None
+def _lost_shortcuts(shortcuts: Shortcuts) -> str | None:
+    if not shortcuts.changes:
+        return None
+    return (
+        f"The model has {' and '.join(shortcuts.changes)}, which its inherited fast paths and "
+        "proofs do not cover. It was searched without them, so fewer texts can be certified."
+    )
+
+
+def _unconfirmed_flips(results: Results) -> str | None:
+    if not (unconfirmed := sum(example.unconfirmed for example in results.examples)):
+        return None
+    return (
+        f"{unconfirmed:,} flips did not repeat when checked, and count as survived. "
+        "The model's answer may depend on chance, or on the other texts in a batch."
+    )
+
+
+def _one_class_wins(model: Classifier, results: Results) -> str | None:
+    winners = {example.prediction for example in results.examples}
+    # A function may list its scores in any order, so there the first few texts are a sign.
+    enough = results.n >= (MIN_TEXTS_FOR_STATISTICS if model.has_gradients else 2)
+    if len(winners) > 1 or results.having("broken") or not enough:
+        return None
+    return (
+        f"One class, {winners.pop()!r}, wins on every text and rewrite, and a model that never "
+        "changes its answer cannot be flipped. Check that it lists its scores in the same class "
+        "order for every text, and not best first."
+    )
 
 
 def _useless_gradients(model: Classifier, threat: ThreatModel, results: Results) -> str | None:

@@ -1,29 +1,39 @@
 """Runs an attack over texts in chunks, and believes nothing that it has not checked."""
 
+import copy
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import PROOF_MARGIN, Oracle
+from synshield.attacks.repeats import Repeats
 from synshield.data.classes import match_classes
 from synshield.data.source import Examples
 from synshield.errors import UserError, checked_count
+from synshield.evaluation import caveats
+from synshield.evaluation.agreement import shortcuts_agree
 from synshield.evaluation.checks import evaluation_warnings
 from synshield.evaluation.results import Results
 from synshield.models.classifier import Classifier
+from synshield.models.precision import full_precision
+from synshield.models.scorer import log_odds_against
+from synshield.models.shortcuts import Shortcuts, plain_logits
 from synshield.records.verdicts import Verdict
-from synshield.text.batch import Corpus, length_buckets
+from synshield.text.batch import Corpus, TextBatch, length_buckets
 from synshield.text.tokens import apply_swaps
 from synshield.threat.model import ThreatModel
 from synshield.threat.space import SwapSpace
+
+PROBED_TEXTS = 8  # of a chunk, whose answers are repeated even though they get no certificate
+CLEAN_REPEATS = 3
 
 
 def model_labels(model: Classifier, examples: Examples) -> list[int] | None:
@@ -57,11 +67,9 @@ class Evaluator:
     def __post_init__(self) -> None:
         self.attack.check(type(self.model))
         check_limits(self.max_queries, self.max_seconds)
-
-    @property
-    def tries_proofs(self) -> bool:
-        offered = self.model.has_bounds or self.model.has_encoder
-        return self.attack.proves or (bool(self.certify) and offered)
+        if any(weight.is_inference() for weight in self.model.parameters()):
+            with full_precision():  # weights made in inference mode allow no gradients
+                self.model = copy.deepcopy(self.model)
 
     def run(self, examples: Examples) -> Results:
         started = time.monotonic()
@@ -90,80 +98,97 @@ class Evaluator:
         buckets = length_buckets(corpus.lengths, self.model.tokens_per_search)
         chunks = [chunk for chunk in buckets if not done.issuperset(chunk.tolist())][shard::shards]
         words_left = sum(int(corpus.lengths[chunk].sum()) for chunk in chunks)
-        texts, hidden = sum(map(len, chunks)), not self.progress or None
-        with tqdm(total=texts, unit="text", leave=False, disable=hidden) as bar:
-            for chunk in chunks:
-                words, now = int(corpus.lengths[chunk].sum()), time.monotonic()
-                share = now + (deadline - now) * (words + 1) / (words_left + 1)
-                found = self.judge(corpus, chunk, examples.rows, labels, share)
-                yield dict(zip(chunk.tolist(), found, strict=True))
-                words_left -= words
-                bar.update(len(chunk))
+        shortcuts = Shortcuts(self.model)
+        repeats = Repeats(shortcuts)
+        for chunk in _with_progress(chunks) if self.progress else chunks:
+            words, now = int(corpus.lengths[chunk].sum()), time.monotonic()
+            share = now + (deadline - now) * (words + 1) / (words_left + 1)
+            with self.model.evaluating():
+                found = self._judge(corpus, chunk, examples.rows, labels, shortcuts, repeats, share)
+            yield dict(zip(chunk.tolist(), found, strict=True))
+            words_left -= words
 
     def sum_up(self, examples: Examples, verdicts: Mapping[int, Verdict]) -> Results:
         """Return the checked results of all the chunks. The caller sets `attack_seconds`."""
         if not len(examples):
             raise UserError("There are no texts to attack. Give at least one.")
+        ordered = [verdicts[index] for index in range(len(examples))]
+        caveats.withdraw_certificates(ordered)
+        shortcuts = Shortcuts(self.model)
         results = Results(
-            [verdicts[index] for index in range(len(examples))],
+            ordered,
             attack=self.attack.name,
             threat=self.threat.describe(),
             attack_seconds=0.0,
-            proofs_tried=self.tries_proofs,
+            proofs_tried=self._tries_proofs(shortcuts),
             labelled=examples.labels is not None,
         )
-        results.warnings = evaluation_warnings(self.model, self.threat, self.attack, results)
+        results.warnings = evaluation_warnings(shortcuts, self.threat, self.attack, results)
         return results
 
-    def judge(
+    def _tries_proofs(self, shortcuts: Shortcuts) -> bool:
+        offered = shortcuts.has_bounds or self.model.has_encoder
+        return self.attack.proves or (bool(self.certify) and offered)
+
+    def _judge(
         self,
         corpus: Corpus,
         chunk: np.ndarray,
         rows: Sequence[int],
         labels: Sequence[int] | None,
-        deadline: float = math.inf,
+        shortcuts: Shortcuts,
+        repeats: Repeats,
+        deadline: float,
     ) -> list[Verdict]:
         """Return the verdicts on the texts of `corpus` at `chunk`."""
         model, cut = self.model, corpus.cut
         batch = corpus.batch(chunk).to(model.device)
-        # cuDNN would otherwise round to TF32, which no proof's margin covers.
-        with model.evaluating(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            predicted = model(batch).argmax(1)
-            truth = (
-                predicted if labels is None else predicted.new_tensor([labels[i] for i in chunk])
+        logits = shortcuts.batch_logits(batch)
+        predicted = logits.argmax(1).tolist()
+        truth = predicted if labels is None else [labels[index] for index in chunk]
+        verdicts = [
+            Verdict(
+                index=rows[index],
+                text=corpus.texts[index],
+                label=model.classes[label],
+                prediction=model.classes[prediction],
+                outcome="survived" if label == prediction else "misclassified",
+                words=int(corpus.lengths[index]),
+                truncated=bool(cut[index]),
             )
-            verdicts = [
-                Verdict(
-                    index=rows[index],
-                    text=corpus.texts[index],
-                    label=model.classes[label],
-                    prediction=model.classes[prediction],
-                    outcome="survived" if label == prediction else "misclassified",
-                    words=int(corpus.lengths[index]),
-                    truncated=bool(cut[index]),
-                )
-                for index, label, prediction in zip(
-                    chunk.tolist(), truth.tolist(), predicted.tolist(), strict=True
-                )
-            ]
-            right = (predicted == truth).nonzero().squeeze(1)
-            if len(right):
-                space = self.threat.space(batch.select(right))
-                oracle = self._search(space, truth[right], deadline)
-                self._record(space, oracle, [verdicts[row] for row in right.tolist()])
+            for index, label, prediction in zip(chunk.tolist(), truth, predicted, strict=True)
+        ]
+        if right := [row for row, verdict in enumerate(verdicts) if verdict.outcome == "survived"]:
+            as_tensor = batch.lengths.new_tensor
+            space = self.threat.space(batch.select(as_tensor(right)))
+            ask = partial(
+                Oracle,
+                model,
+                space,
+                as_tensor([truth[row] for row in right]),
+                seed=self.seed,
+                max_queries=self.max_queries,
+                deadline=deadline,
+                shortcuts=shortcuts,
+                repeats=repeats,
+            )
+            if not shortcuts_agree(oracle := ask()):
+                shortcuts.give_up()
+                oracle = ask()
+            self._search(oracle)
+            self._record(space, oracle, [verdicts[row] for row in right])
+        if repeats.needed:
+            _repeat_clean_texts(shortcuts, repeats, batch, logits, verdicts)
+        for verdict in verdicts:
+            if shortcuts.given_up:
+                verdict.caveats.append(caveats.SHORTCUTS_FAILED)
+            if repeats.differ:
+                caveats.withhold(verdict, caveats.RANDOM)
         return verdicts
 
-    def _search(self, space: SwapSpace, labels: Tensor, deadline: float) -> Oracle:
-        oracle = Oracle(
-            self.model,
-            space,
-            labels,
-            seed=self.seed,
-            max_queries=self.max_queries,
-            deadline=deadline,
-        )
+    def _search(self, oracle: Oracle) -> None:
         oracle.queries += 1  # the clean prediction
-        if self.tries_proofs:
+        if self._tries_proofs(oracle.shortcuts):
             oracle.stage = "no other input"
             oracle.prove((~oracle.allowed.flatten(1).any(1)).nonzero().squeeze(1))
         if bounds_first := self.attack.proves or self.certify == "first":
@@ -172,16 +197,13 @@ class Evaluator:
         self.attack.search(oracle)
         if not bounds_first and self._bound(oracle, ~oracle.broken & ~oracle.proved):
             self._bound(oracle, oracle.broken)  # tests the bounds: proving one of these raises
-        return oracle
 
     def _bound(self, oracle: Oracle, texts: Tensor) -> int:
         """Try interval bounds on the texts in a mask, and return how many they prove."""
         rows = texts.nonzero().squeeze(1)
-        if not (self.certify and self.model.has_bounds and len(rows)):
+        if not (self.certify and oracle.shortcuts.has_bounds and len(rows)):
             return 0
-        labels = oracle.labels[rows]
-        margins = oracle.scorer.margin_bounds(rows, labels)
-        proved = rows[margins.scatter(1, labels[:, None], torch.inf).amin(1) > PROOF_MARGIN]
+        proved = rows[oracle.margin_bounds(rows).amin(1) > PROOF_MARGIN]
         oracle.stage = "bounds"
         oracle.prove(proved)
         return len(proved)
@@ -189,30 +211,66 @@ class Evaluator:
     def _record(self, space: SwapSpace, oracle: Oracle, verdicts: list[Verdict]) -> None:
         """Fill in the verdicts, checking each flip for legality and by the plain model."""
         swappable = space.allowed.any(2).sum(1)
-        state = torch.stack([oracle.queries, swappable, oracle.proved, oracle.cut_short], 1)
-        for row, (queries, words, proved, cut_short) in enumerate(state.tolist()):
+        unasked = (oracle.queries == 1) & oracle.allowed.flatten(1).any(1)
+        state = [oracle.queries, swappable, oracle.proved, oracle.broken, oracle.cut_short, unasked]
+        for row, values in enumerate(torch.stack(state, 1).tolist()):
             verdict = verdicts[row]
-            verdict.queries, verdict.swappable = queries, words
+            verdict.queries, verdict.swappable, proved, broken, cut_short, not_searched = values
+            verdict.cut_short = bool(cut_short) and not proved
             if proved:
                 verdict.outcome, verdict.decided_by = "certified", oracle.decided_by[row]
-            verdict.cut_short = bool(cut_short) and not proved
+            elif not_searched and not cut_short:
+                caveats.withhold(verdict, caveats.NOT_SEARCHED)
+            if not broken and (caveat := caveats.missed_words(verdict.text, self.threat)):
+                caveats.withhold(verdict, caveat)
 
         rows = oracle.broken.nonzero().squeeze(1)
+        if not len(rows):
+            return
         rewrites = space.swaps(rows, oracle.adversarial[rows])
         texts = []
         for row, swaps in zip(rows.tolist(), rewrites, strict=True):
             self.threat.verify(verdicts[row].text, space.batch.spans(row), swaps)
             texts.append(apply_swaps(verdicts[row].text, swaps))
-        predictions = self.model.logits(texts).argmax(1).tolist()
+        predictions = plain_logits(self.model, texts).argmax(1).tolist()
         spent = oracle.queries_to_break.tolist()
         for row, swaps, text, new in zip(rows.tolist(), rewrites, texts, predictions, strict=True):
             verdict = verdicts[row]
             if self.model.classes[new] == verdict.label:
                 verdict.unconfirmed = True
+                # A scorer that takes no shortcut saw this very text flip, and by a clear margin.
+                if oracle.repeats and oracle.shortcuts.is_plain and not oracle.near_tie[row]:
+                    oracle.repeats.differ = True
                 continue
             verdict.outcome, verdict.decided_by = "broken", oracle.decided_by[row]
             verdict.adversarial, verdict.adversarial_prediction = text, self.model.classes[new]
             verdict.swaps, verdict.queries_to_break, verdict.cut_short = swaps, spent[row], False
+
+
+def _repeat_clean_texts(
+    shortcuts: Shortcuts,
+    repeats: Repeats,
+    batch: TextBatch,
+    logits: Tensor,
+    verdicts: list[Verdict],
+) -> None:
+    """Ask again about every certified text, and once about a few others."""
+    certified = [row for row, verdict in enumerate(verdicts) if verdict.outcome == "certified"]
+    probed = sorted({*certified, *range(min(PROBED_TEXTS, len(verdicts)))})
+    for listed in filter(None, [probed, *[certified] * (CLEAN_REPEATS - 1)]):
+        rows = batch.lengths.new_tensor(listed)
+        labels = logits[rows].argmax(1)
+        again = shortcuts.batch_logits(batch.select(rows))
+        repeats.compare(log_odds_against(logits[rows], labels), log_odds_against(again, labels))
+
+
+def _with_progress(chunks: list[np.ndarray]) -> Iterator[np.ndarray]:
+    from tqdm.auto import tqdm  # looks for a notebook
+
+    with tqdm(total=sum(map(len, chunks)), unit="text", leave=False, delay=1) as bar:
+        for chunk in chunks:
+            yield chunk
+            bar.update(len(chunk))
 
 
 def check_limits(max_queries: int | None, max_seconds: float | None) -> None:

@@ -1,5 +1,6 @@
 """Whether a result passes `fail_under`."""
 
+from synshield.evaluation.caveats import SHORTCUTS_FAILED
 from synshield.evaluation.results import Results
 from synshield.records.verdicts import Verdict
 
@@ -36,6 +37,7 @@ def shortfall(results: Results, fail_under: float) -> str | None:
 
 
 def _is_doubtful(example: Verdict) -> bool:
+    caveats = set(example.caveats) - {SHORTCUTS_FAILED}  # the plain model was searched instead
     return example.outcome == "survived" and bool(
-        example.cut_short or example.unconfirmed or example.caveats
+        example.cut_short or example.unconfirmed or caveats
     )

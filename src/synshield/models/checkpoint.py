@@ -1,9 +1,8 @@
-"""One self-contained file per model, which loads without running any code from it."""
+"""Rebuilding a model from its checkpoint."""
 
 import importlib.util
-import pickle
-import zipfile
-import zlib
+import pkgutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,65 +10,40 @@ from typing import Any
 import torch
 
 from synshield.errors import UserError
-from synshield.files import atomic_path
+from synshield.models.checkpoint_format import DAMAGE, KINDS, kind_of, load_tensors, read_checkpoint
 from synshield.models.classifier import Classifier
+from synshield.models.precision import full_precision
 
-FORMAT = 1
-DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, pickle.UnpicklingError),
-    *(RuntimeError, OSError, EOFError, LookupError, TypeError, ValueError),
-)
+__all__ = ["DAMAGE", "checkpoint_origin", "load_checkpoint", "load_tensors", "save_checkpoint"]
 
 
 def save_checkpoint(model: Classifier, path: Path) -> None:
-    contents = {
-        "format": FORMAT,
-        "kind": _kind(type(model)),
-        "settings": model.settings(),
-        "origin": model.origin,
-        "weights": {name: value.cpu() for name, value in model.state_dict().items()},
-    }
-    with atomic_path(path) as scratch, scratch.open("wb") as stream:
-        torch.save(contents, stream)
+    model.save(path)
 
 
 def load_checkpoint(path: Path | str) -> Classifier:
     """Return the model in a checkpoint, on the CPU and ready to predict."""
     path = Path(path).expanduser()
-    if not path.is_file():
-        raise UserError(
-            f"There is no checkpoint file at {path}. "
-            "Give the path that a run's metrics.json lists under 'checkpoint'."
-        )
-    try:
-        contents = load_tensors(path)
-        version, kind = contents["format"], contents["kind"]
-    except DAMAGE as error:
-        raise UserError(
-            f"{path} is not a whole synshield checkpoint. Copy it again, or use victim=hf or "
-            "victim=function for a model trained elsewhere."
-        ) from error
-    if version > FORMAT:
-        raise UserError(f"{path} has format {version}, from a later synshield. Upgrade synshield.")
-    model = _model_class(kind, path)(**contents["settings"])
-    model.load_state_dict(contents["weights"])
+    # A constructor draws starting weights, which must not move the caller's random numbers on.
+    with full_precision(), torch.random.fork_rng(devices=[]):
+        contents = read_checkpoint(path)
+        model_class = _model_class(contents["kind"], path)
+        try:
+            model = model_class(**contents["settings"])
+            model.load_state_dict(contents["weights"])
+        except (TypeError, RuntimeError) as error:
+            raise UserError(
+                f"{path} does not fit {model_class.__name__} as it is now defined: "
+                f"{' '.join(str(error).split())[:300]}\nLoad it with the class that it was saved "
+                "from, whose settings() must rebuild all its layers."
+            ) from error
     model.origin = contents["origin"]
     return model.eval()
 
 
-def load_tensors(path: Path) -> Any:
-    """Read what `torch.save` wrote, running no code from it. Damage raises one of `DAMAGE`."""
-    with zipfile.ZipFile(path) as archive:
-        if name := archive.testzip():  # torch does not look at the checksums
-            raise zipfile.BadZipFile(f"The checksum of {name} is wrong.")
-    return torch.load(path, map_location="cpu", weights_only=True)
-
-
-def _kind(model_class: type) -> str:
-    module = model_class.__module__
-    if module.startswith("synshield.models."):
-        module = module.removesuffix(".model")
-    return f"{module}:{model_class.__qualname__}"
+def checkpoint_origin(path: Path | str) -> dict[str, Any]:
+    """Return a checkpoint's `origin`, without reading its weights."""
+    return read_checkpoint(Path(path).expanduser(), with_weights=False)["origin"]
 
 
 def _descendants(parent: type[Classifier]) -> Iterator[type[Classifier]]:
@@ -79,14 +53,18 @@ def _descendants(parent: type[Classifier]) -> Iterator[type[Classifier]]:
 
 
 def _model_class(kind: str, path: Path) -> type[Classifier]:
-    module = kind.partition(":")[0]
+    if kind in KINDS:
+        return pkgutil.resolve_name(KINDS[kind])
+    module, _, name = kind.partition(":")
     # Importing runs code, so a file may name only our own models or ones already imported.
     if module.startswith("synshield.models.") and importlib.util.find_spec(module):
         importlib.import_module(module)
-    for model_class in _descendants(Classifier):
-        if _kind(model_class) == kind:
-            return model_class
-    raise UserError(
-        f"{path} holds a {kind}, which is not part of synshield. Import {module} before loading "
-        "it; on the command line, select its model config as well."
-    )
+    found = [child for child in _descendants(Classifier) if kind_of(child) == kind]
+    if not found:
+        raise UserError(
+            f"{path} holds a {kind}, which is not part of synshield. Import {module} before "
+            "loading it; on the command line, select its model config as well."
+        )
+    # A notebook's cell that is run again defines the class anew, and the old one lives on.
+    current = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    return next((child for child in found if child is current), found[-1])

@@ -1,15 +1,21 @@
 """What every model offers to attacks, defenses and users."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import wraps
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from synshield.models.scorer import Scorer
+from synshield.models.checkpoint_format import write_checkpoint
+from synshield.models.overrides import Layer, layers_of, overridden, owners
+from synshield.models.precision import callers_dtype, full_precision
+from synshield.models.scorer import Scorer, check_finite
 from synshield.presets import RecordsArguments
 from synshield.text.batch import Corpus, TextBatch, WordLimits, length_buckets
 from synshield.text.inputs import checked_texts
@@ -42,12 +48,32 @@ class Classifier(RecordsArguments, nn.Module):
 
     tokens_per_call = 16_384  # padded words in one forward pass
     tokens_per_search = 16_384  # padded words searched together, and saved together
+    unknown_token = "[UNK]"  # written in place of a word, to see how much the word matters
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Keep a subclass from inheriting shortcuts that rest on methods which it replaces."""
+        super().__init_subclass__(**options)
+        if overridden(cls, owners(cls, "margin_bounds")[0]):
+            cls.has_bounds = False
+        for name in ("forward_choices", "logits_and_bounds"):
+            if overridden(cls, owners(cls, name)[0]):
+                setattr(cls, name, getattr(Classifier, name))
+        if construct := vars(cls).get("__init__"):
+
+            @wraps(construct)
+            def noting_layers(self: Classifier, *arguments: Any, **named: Any) -> None:
+                construct(self, *arguments, **named)
+                self.layers_as_built[cls] = layers_of(self)
+
+            cls.__init__ = noting_layers  # type: ignore[method-assign,assignment]
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__()
         self.classes = list(classes)
         # Where the model came from: the plain settings of its training run, if it had one.
         self.origin: dict[str, Any] = {}
+        # The layers as each class's constructor left them, to tell later changes by.
+        self.layers_as_built: dict[type, dict[str, Layer]] = {Classifier: {}}
         self._placement: Tensor
         self.register_buffer("_placement", torch.empty(0), persistent=False)
 
@@ -77,6 +103,7 @@ class Classifier(RecordsArguments, nn.Module):
         """Return how many leading words of each text the model reads at most, or which ones."""
         raise NotImplementedError
 
+    @abstractmethod
     def forward(self, batch: TextBatch) -> Tensor:
         """Return (B, C) logits. This is the plain path, by which every result is checked."""
         raise NotImplementedError
@@ -113,24 +140,35 @@ class Classifier(RecordsArguments, nn.Module):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Switch dropout, autograd and mixed precision off for a while."""
-        was_training = self.training
+        """Switch dropout, autograd and all reduced precision off for a while."""
+        modes = [(module, module.training) for module in self.modules()]
         try:
-            self.eval()
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            if any(training for _, training in modes):
+                self.eval()
+            with full_precision(), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
                 yield
         finally:
-            self.train(was_training)
+            for module, training in modes:
+                vars(module)["training"] = training
 
     def logits(self, texts: Sequence[str]) -> Tensor:
         """Return (texts, classes) logits on the CPU, by the plain path."""
         corpus = self.read(texts)
-        logits = torch.empty(len(corpus), len(self.classes))
+        logits = torch.empty(len(corpus), len(self.classes), dtype=torch.float32)
         with self.evaluating():
             for bucket in length_buckets(corpus.lengths, self.tokens_per_call):
-                logits[bucket] = self(corpus.batch(bucket).to(self.device)).float().cpu()
+                logits[bucket] = self.batch_logits(corpus.batch(bucket).to(self.device)).cpu()
         return logits
+
+    def batch_logits(self, batch: TextBatch) -> Tensor:
+        """Return what `forward` does as finite float32, for use within `evaluating`."""
+        with callers_dtype():
+            return check_finite(self(batch).float(), batch.texts.__getitem__)
 
     def predict_proba(self, texts: Sequence[str]) -> np.ndarray:
         """Return a (texts, classes) array of probabilities."""
         return self.logits(checked_texts(texts)).softmax(1).numpy()
+
+    def save(self, path: Path | str) -> None:
+        """Write a checkpoint: one file that `synshield.load` reads, with no other."""
+        write_checkpoint(self, Path(path).expanduser())

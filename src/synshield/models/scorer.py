@@ -1,16 +1,38 @@
 """How a search asks a model about rewrites: the plain way, which a model may speed up."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
+from synshield.errors import UserError
+from synshield.models.precision import callers_dtype
 from synshield.threat.space import Edits, SwapSpace
 
-if TYPE_CHECKING:
-    from synshield.models.classifier import Classifier
+
+class PlainModel(Protocol):
+    """What a scorer uses of a `Classifier`."""
+
+    classes: list[str]
+
+    @property
+    def tokens_per_call(self) -> int: ...
+    def forward_choices(self, space: SwapSpace, rows: Tensor, choices: Tensor) -> Tensor: ...
+    def margin_bounds(self, space: SwapSpace, labels: Tensor) -> Tensor: ...
+
+
+def check_finite(values: Tensor, text_of: Callable[[int], str], what: str = "output") -> Tensor:
+    """Return (N, C) logits or bounds, or stop: every comparison with NaN would read as no flip."""
+    if not math.isfinite(values.sum()) and not (sound := values.isfinite().all(1)).all():
+        row = int(sound.to(torch.uint8).argmin())
+        raise UserError(
+            f"There is NaN or infinity in the model's {what}, {values[row].tolist()}, for the text "
+            f"{text_of(row)[:80]!r} or a rewrite of it.\nNo verdict can rest on that. Check the "
+            "model's weights, and that its arithmetic holds for any text and does not overflow."
+        )
+    return values
 
 
 def log_odds_against(logits: Tensor, labels: Tensor) -> Tensor:
@@ -44,7 +66,7 @@ class Scorer:
     # Whether gradients may be taken in bfloat16. Training sets it, as no verdict rests on them.
     rough_gradients = False
 
-    def __init__(self, model: Classifier, space: SwapSpace) -> None:
+    def __init__(self, model: PlainModel, space: SwapSpace) -> None:
         self.model = model
         self.space = space
 
@@ -57,7 +79,8 @@ class Scorer:
         """Run the model's own forward pass in full precision."""
         size = self.rewrites_per_call()
         parts = zip(rows.split(size), choices.split(size), strict=True)
-        return torch.cat([self.model.forward_choices(self.space, *part) for part in parts])
+        with callers_dtype():
+            return torch.cat([self.model.forward_choices(self.space, *p) for p in parts]).float()
 
     def logits(self, rows: Tensor, choices: Tensor) -> Tensor:
         return self.plain_logits(rows, choices)

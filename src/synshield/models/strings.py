@@ -1,5 +1,6 @@
 """What the models that read whole strings share: they are asked about rebuilt texts."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
@@ -21,8 +22,7 @@ CHARACTERS_PER_ROUND = 5_000_000  # of rewrites spelled out at one time
 class StringClassifier(Classifier):
     """A model that splits texts up by itself. Subclasses define `classify`."""
 
-    unknown_token = "[UNK]"  # written in place of a word, to see how much the word matters
-
+    @abstractmethod
     def classify(self, texts: Sequence[str]) -> Tensor:
         """Return (N, C) logits on the model's device."""
         raise NotImplementedError

@@ -15,7 +15,7 @@ from synshield.attacks.exact.margin import Margin, Sites, open_margins
 from synshield.attacks.exact.trellis import Trellis, edge_count
 from synshield.attacks.oracle import PROOF_MARGIN, Oracle
 from synshield.errors import checked_count
-from synshield.models.scorer import MaxPooledForm
+from synshield.models.scorer import MaxPooledForm, check_finite
 
 EFFORT = 4_000_000  # two or three seconds on one core, for the default CNN
 MOST_EDGES = 2_000_000  # in one trellis, for memory's sake
@@ -63,9 +63,11 @@ class ExactSearch(Attack):
         length, width = int(oracle.space.batch.lengths[row]), max(t.shape[1] for t in form.tables)
         sites = Sites(oracle.allowed[row][0], int(oracle.space.budget[row]), width)
         effort = Effort(self.effort, oracle.deadline)
-        label = int(oracle.labels[row])
+        label, text = int(oracle.labels[row]), oracle.space.batch.texts[int(row)]
         try:
             for margin in open_margins(form, slots[:length], sites, label, PROOF_MARGIN):
+                ends = torch.tensor([[margin.constant, margin.rounding]])
+                check_finite(ends, [text].__getitem__, "bounds")
                 hull = unproved_hull(margin, effort, quick=self.quick)
                 if hull is None:
                     continue
@@ -89,7 +91,7 @@ def unproved_hull(margin: Margin, effort: Effort, *, quick: bool = False) -> Hul
     for _ in range(HULL_STEPS):
         effort.spend(step_cost)
         values.append(hull.value())
-        _check_finite(values[-1] + margin.rounding)
+        _give_up_unless_finite(values[-1] + margin.rounding)
         options = hull.open_options()
         if not len(options):
             return None
@@ -116,7 +118,7 @@ def suspects(hull: HullBound, effort: Effort) -> Iterator[Tensor]:
         effort.spend(CHAIN_STEPS * len(working) + len(trellis))
         bound.improve(working, CHAIN_STEPS)
         costs = bound.costs(trellis)
-        _check_finite(costs.sum() + bound.constant)
+        _give_up_unless_finite(costs.sum() + bound.constant)
         through = bound.through(trellis, costs)
         kept = through <= margin.rounding
         if not kept.any():
@@ -129,7 +131,7 @@ def suspects(hull: HullBound, effort: Effort) -> Iterator[Tensor]:
     yield from Branching(bound, trellis, costs).suspects(effort)
 
 
-def _check_finite(value: float) -> None:
-    """Give up on NaN, since comparing with it would rule every rewrite out."""
+def _give_up_unless_finite(value: float) -> None:
+    """Comparing with NaN would rule every rewrite out."""
     if not np.isfinite(value):
         raise GaveUpError

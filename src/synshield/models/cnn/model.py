@@ -12,7 +12,7 @@ from synshield.models.cnn.scorer import CNNScorer
 from synshield.models.products import project
 from synshield.models.word.classifier import WordClassifier
 from synshield.models.word.intervals import margin_lower_bounds, option_sets
-from synshield.models.word.windows import max_over_time
+from synshield.models.word.windows import pooled_features
 from synshield.threat.space import SwapSpace
 
 
@@ -56,16 +56,16 @@ class WordCNN(WordClassifier):
         ]
 
     def features(self, tables: Sequence[Tensor], index: Tensor) -> Tensor:
-        return (torch.cat([max_over_time(table, index) for table in tables], 1) + self.bias).relu()
+        return pooled_features(tables, index, self.bias)
 
     def classify(self, vectors: Tensor, index: Tensor) -> Tensor:
         return self.output(self.dropout(self.features(self.tap_tables(vectors), index)))
 
     def scorer(self, space: SwapSpace) -> CNNScorer:
-        return CNNScorer(self, space)
+        return CNNScorer(self, space, list(self.kernels), self.bias, self.output)
 
     def margin_bounds(self, space: SwapSpace, labels: Tensor, scale: float = 1.0) -> Tensor:
-        return self.logits_and_bounds(space, labels, scale)[1]
+        return WordCNN.logits_and_bounds(self, space, labels, scale)[1]
 
     def logits_and_bounds(
         self, space: SwapSpace, labels: Tensor, scale: float = 1.0

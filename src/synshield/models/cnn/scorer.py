@@ -1,23 +1,22 @@
 """Fast scoring for the Word-CNN: an edit costs the same however long its text is."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from synshield.models.products import weighted_sums
 from synshield.models.scorer import MaxPooledForm
-from synshield.models.word.intervals import margin_lower_bounds, option_extremes, option_sets
-from synshield.models.word.scorer import WordScorer, WordTables
-from synshield.models.word.windows import best_windows, window_rows, window_sums
+from synshield.models.word.intervals import (
+    Output,
+    margin_lower_bounds,
+    option_extremes,
+    option_sets,
+)
+from synshield.models.word.scorer import WordModel, WordScorer, WordTables
+from synshield.models.word.windows import best_windows, pooled_features, window_rows, window_sums
 from synshield.threat.space import DELETED, Edits, SwapSpace
-
-if TYPE_CHECKING:
-    from synshield.models.cnn.model import WordCNN
 
 # Edits scored in one go: few enough that their windows stay in a processor's cache.
 EDITS_PER_BLOCK = 1024
@@ -25,30 +24,40 @@ FEW_BASES = 32
 
 
 class CNNScorer(WordScorer):
-    model: WordCNN
+    """Works on float32 copies of the layers' weights, as `WordCNN` holds them."""
+
     tolerance = 1e-4
 
-    def __init__(self, model: WordCNN, space: SwapSpace) -> None:
+    def __init__(
+        self,
+        model: WordModel,
+        space: SwapSpace,
+        kernels: Sequence[Tensor],
+        bias: Tensor,
+        output: nn.Linear,
+    ) -> None:
         super().__init__(model, space)
-        self.words = WordTables(model.embedding.weight, list(model.kernels), self.option_ids)
-        self.tables = [table.view(len(table), -1, model.filters) for table in self.words.tables]
+        self.bias, self.output = bias.detach().float(), Output.frozen(output)
+        self.filters = len(bias) // len(kernels)
+        self.words = WordTables(model.embedding.weight, kernels, self.option_ids)
+        self.tables = [table.view(len(table), -1, self.filters) for table in self.words.tables]
 
     @torch.no_grad()
     def logits(self, rows: Tensor, choices: Tensor) -> Tensor:
         parts = self.words.slots(self.ids(rows, choices)).split(self.rewrites_per_call())
-        return torch.cat([self.model.output(self.model.features(self.tables, p)) for p in parts])
+        return torch.cat([self.output(pooled_features(self.tables, p, self.bias)) for p in parts])
 
     @torch.no_grad()
     def margin_bounds(self, rows: Tensor, labels: Tensor) -> Tensor:
         """Take the bounds from the word tables that the search has filled."""
         sets, index = option_sets(self.words.slots(self.input_keys()[rows]))
         ends = zip(*(option_extremes(table, sets) for table in self.tables), strict=True)
-        low, high = (self.model.features(tables, index) for tables in ends)
-        return margin_lower_bounds(self.model.output, low, high, labels)
+        low, high = (pooled_features(tables, index, self.bias) for tables in ends)
+        return margin_lower_bounds(self.output, low, high, labels)
 
     def max_pooled_form(self, rows: Tensor) -> MaxPooledForm:
-        model, slots = self.model, self.words.slots(self.input_keys()[rows])
-        return MaxPooledForm(self.tables, slots, model.bias, model.output.weight, model.output.bias)
+        slots = self.words.slots(self.input_keys()[rows])
+        return MaxPooledForm(self.tables, slots, self.bias, *self.output)
 
     @torch.no_grad()
     def score_edits(self, rows: Tensor, choices: Tensor, edits: Edits) -> Tensor:
@@ -78,7 +87,7 @@ class CNNScorer(WordScorer):
             for bridge in window_rows(closed, width)[:, width : 2 * width].unbind(1):
                 others.clamp_(min=window_sums(table, bridge))
             pooled.append(others)
-        return self.model.output(torch.cat(pooled, 1).add_(self.model.bias).relu_())
+        return self.output(torch.cat(pooled, 1).add_(self.bias).relu_())
 
     def _edited_logits(self, slots: Tensor, edits: Edits) -> Tensor:
         """Score edits whose `option` is the new word's slot, to (N, L) bases given as slots.
@@ -86,7 +95,7 @@ class CNNScorer(WordScorer):
         An edit's features are the maximum of the windows that it touches and of all the others.
         Edits of one word share everything but the new word's taps, and are scored together.
         """
-        model, bases = self.model, len(slots)
+        bases = len(slots)
         # A site is a word to edit, numbered as a cell of a (windows, N) grid.
         sites, sizes = (edits.position * bases + edits.base).unique_consecutive(return_counts=True)
         order = sizes.argsort(stable=True)
@@ -99,11 +108,11 @@ class CNNScorer(WordScorer):
         ]
         news = [edits.option[members] for _, members in blocks]
         # relu(x + bias) = max(x, −bias) + bias, and the last term is the same for every edit.
-        offset = model.output(model.bias)[:, None]
+        offset = self.output(self.bias)[:, None]
         results = [offset.repeat(1, new.numel()) for new in news]
         weights, biases = (
-            model.output.weight.split(model.filters, 1),
-            model.bias.split(model.filters),
+            self.output.weight.split(self.filters, 1),
+            self.bias.split(self.filters),
         )
         for table, weight, bias in zip(self.tables, weights, biases, strict=True):
             width = table.shape[1]
@@ -132,7 +141,6 @@ class CNNScorer(WordScorer):
     @torch.no_grad()
     def gradients(self, rows: Tensor, choices: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Follow only each active filter's winning window, as no other has a gradient."""
-        model = self.model
         count, length = choices.shape
         longest = int(self.space.batch.lengths[rows].max())
         slots = self.words.slots(self.ids(rows, choices)[:, :longest])
@@ -140,16 +148,17 @@ class CNNScorer(WordScorer):
             *(best_windows(window_sums(t, window_rows(slots, t.shape[1]))) for t in self.tables),
             strict=True,
         )
-        features = (torch.cat(pooled, 1) + model.bias).relu_()
-        logits = model.output(features)
+        features = (torch.cat(pooled, 1) + self.bias).relu_()
+        logits = self.output(features)
         rivals = logits.scatter(1, labels[:, None], -torch.inf).softmax(1)
-        pull = (rivals @ model.output.weight - model.output.weight[labels]) * (features > 0)
+        pull = (rivals @ self.output.weight - self.output.weight[labels]) * (features > 0)
 
         # One entry per text and kernel row: the word under that tap, and how hard it is pulled.
         positions, pulls = [], []
-        for width, window, part in zip(
-            model.widths, where, pull.split(model.filters, 1), strict=True
+        for table, window, part in zip(
+            self.tables, where, pull.split(self.filters, 1), strict=True
         ):
+            width = table.shape[1]
             taps = torch.arange(-width, 0, device=rows.device)[:, None]
             positions.append((window[:, None] + taps).flatten(1))
             pulls.append(part.repeat(1, width))
@@ -157,7 +166,7 @@ class CNNScorer(WordScorer):
         live = (pull != 0) & (position >= 0) & (position < length)
         text, kernel_row = live.nonzero(as_tuple=True)
         entry = text * live.shape[1] + kernel_row
-        word, kernels = text * length + position.take(entry), torch.cat(list(model.kernels))
+        word, kernels = text * length + position.take(entry), torch.cat(self.words.weights)
         gradient = weighted_sums(kernels, kernel_row, pull.take(entry), word, count * length)
         return logits, gradient.view(count, length, -1)
 

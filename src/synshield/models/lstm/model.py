@@ -11,8 +11,9 @@ from synshield.errors import checked_count
 from synshield.models.lstm.bounds import mean_output_bounds
 from synshield.models.lstm.reading_order import reading_order
 from synshield.models.lstm.scorer import LSTMScorer
+from synshield.models.lstm.shared_prefixes import LSTMLayers
 from synshield.models.word.classifier import WordClassifier
-from synshield.models.word.intervals import margin_lower_bounds, option_sets
+from synshield.models.word.intervals import Output, margin_lower_bounds, option_sets
 from synshield.threat.space import SwapSpace
 
 
@@ -69,18 +70,23 @@ class WordLSTM(WordClassifier):
         # Padding comes last in either direction, so it needs no packing, which oneDNN cannot run.
         index = index[:, : max(1, int(index.any(0).sum()))]
         is_word = (index != 0).T[..., None]
-        share = is_word / is_word.sum(0).clamp(min=1)
-        means = [
-            (stack(F.embedding(reading_order(index, backwards).T, vectors))[0] * share).sum(0)
-            for stack, backwards in zip(self.stacks, self.directions, strict=True)
-        ]
+        share = (is_word / is_word.sum(0).clamp(min=1)).to(vectors.dtype)
+        # Under autocast cuDNN takes float16 even if asked for bfloat16, which has no loss scaling.
+        with torch.autocast("cuda", enabled=False):
+            means = [
+                (stack(F.embedding(reading_order(index, backwards).T, vectors))[0] * share).sum(0)
+                for stack, backwards in zip(self.stacks, self.directions, strict=True)
+            ]
         return torch.cat(means, 1)
 
     def classify(self, vectors: Tensor, index: Tensor) -> Tensor:
         return self.output(self.dropout(self.features(vectors, index)))
 
     def scorer(self, space: SwapSpace) -> LSTMScorer:
-        return LSTMScorer(self, space)
+        layers = LSTMLayers(
+            self.embedding, self.stacks, self.directions, Output.frozen(self.output)
+        )
+        return LSTMScorer(self, space, layers, may_round=self.may_round)
 
     def margin_bounds(self, space: SwapSpace, labels: Tensor, scale: float = 1.0) -> Tensor:
         return self._margins(*self.embed(self.option_ids(space)), labels, scale)

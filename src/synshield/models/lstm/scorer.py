@@ -1,24 +1,18 @@
 """Fast scoring for the LSTMs: which precision, which path and which core takes a rewrite."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from synshield.models.lstm.shared_prefixes import PrefixReader
+from synshield.models.lstm.shared_prefixes import LSTMLayers, PrefixReader
 from synshield.models.lstm.threads import on_own_cores
 from synshield.models.products import has_fast_bfloat16
-from synshield.models.word.scorer import WordScorer
+from synshield.models.word.scorer import WordModel, WordScorer
 from synshield.threat.space import Edits, SwapSpace
-
-if TYPE_CHECKING:
-    from synshield.models.lstm.model import WordLSTM
 
 # Narrower layers spend their time outside the products, and gain nothing from bfloat16.
 NARROWEST_FOR_BFLOAT16 = 64
@@ -32,27 +26,30 @@ FEWEST_EDITS_FOR_TABLE = 24  # to one base, so that a block holds few bases and 
 
 
 class LSTMScorer(WordScorer):
-    model: WordLSTM
-
-    def __init__(self, model: WordLSTM, space: SwapSpace) -> None:
+    def __init__(
+        self, model: WordModel, space: SwapSpace, layers: LSTMLayers, *, may_round: bool
+    ) -> None:
         super().__init__(model, space)
+        self.layers = layers
         # Only oneDNN can keep the cell in float32 beside bfloat16 weights.
-        on_onednn = model.device.type == "cpu" and torch.backends.mkldnn.enabled
-        capable = on_onednn and has_fast_bfloat16(model.device)
-        self._may_round = model.may_round and capable and model.units >= NARROWEST_FOR_BFLOAT16
+        device, units = self.option_ids.device, layers.stacks[0].hidden_size
+        capable = (
+            device.type == "cpu" and torch.backends.mkldnn.enabled and has_fast_bfloat16(device)
+        )
+        self._may_round = may_round and capable and units >= NARROWEST_FOR_BFLOAT16
         self.tolerance = BFLOAT16_TOLERANCE if self._may_round else FLOAT32_TOLERANCE
 
     @cached_property
     def reader(self) -> PrefixReader:
         """Made when first needed: adversarial training asks only for gradients."""
         if self._may_round:
-            rounded = PrefixReader(self.model, self.option_ids, torch.bfloat16)
+            rounded = PrefixReader(self.layers, self.option_ids, torch.bfloat16)
             rows = self.space.batch.lengths.argsort()[-TRIAL_TEXTS:]
             unchanged = self.space.unchanged()[rows]
             error = rounded.logits(self.ids(rows, unchanged)) - self.plain_logits(rows, unchanged)
             if error.abs().max() < self.tolerance / 8:
                 return rounded
-        return PrefixReader(self.model, self.option_ids, torch.float32)
+        return PrefixReader(self.layers, self.option_ids, torch.float32)
 
     def logits(self, rows: Tensor, choices: Tensor) -> Tensor:
         return self._in_blocks(rows, choices.__getitem__, tabled=False)
@@ -60,7 +57,7 @@ class LSTMScorer(WordScorer):
     def score_edits(self, rows: Tensor, choices: Tensor, edits: Edits) -> Tensor:
         # The two paths round differently. Each base picks its own, whatever else is in the batch.
         many = (edits.base.bincount() >= FEWEST_EDITS_FOR_TABLE)[edits.base] & rows.is_cpu
-        logits = self.model.output.bias.new_empty(len(many), len(self.model.classes))
+        logits = self.layers.output.bias.new_empty(len(many), len(self.model.classes))
         for tabled, which in ((True, many), (False, ~many)):
             if which.any():
                 some = edits.select(which)

@@ -3,22 +3,18 @@
 Steps are taken a *stride* of a few words at a time, by torch's fused LSTM kernel.
 """
 
-from __future__ import annotations
-
 import math
 from copy import deepcopy
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from synshield.models.lstm.reading_order import reading_order
 from synshield.models.products import project
 from synshield.models.word.ids import distinct
-
-if TYPE_CHECKING:
-    from synshield.models.lstm.model import WordLSTM
+from synshield.models.word.intervals import Output
 
 STEPS_PER_CALL = 200  # what one call of the kernel costs, in steps of one rewrite
 WIDTH_GRANULE = 32  # one-hot inputs are padded to a multiple of this
@@ -26,15 +22,24 @@ WIDTH_GRANULE = 32  # one-hot inputs are padded to a multiple of this
 State = tuple[Tensor, Tensor]  # hidden and cell, (layers, N, H) each
 
 
+class LSTMLayers(NamedTuple):
+    """The parts of a `WordLSTM`."""
+
+    embedding: nn.Embedding
+    stacks: Any  # a ModuleList of LSTMs
+    directions: tuple[bool, ...]
+    output: Output
+
+
 class PrefixReader:
     """A model's weights in one precision, for rewrites made of the embedding rows in `ids`."""
 
     @torch.no_grad()
-    def __init__(self, model: WordLSTM, ids: Tensor, dtype: torch.dtype) -> None:
+    def __init__(self, model: LSTMLayers, ids: Tensor, dtype: torch.dtype) -> None:
         self.dtype = dtype
         self._model = model
-        words, _ = distinct(ids, len(model.vocabulary))
-        self._slots = ids.new_zeros(len(model.vocabulary))
+        words, _ = distinct(ids, model.embedding.num_embeddings)
+        self._slots = ids.new_zeros(model.embedding.num_embeddings)
         self._slots[words] = torch.arange(len(words), device=ids.device)
         self._vectors = model.embedding(words).to(dtype)
         self._stacks = deepcopy(model.stacks).to(dtype)
@@ -65,10 +70,10 @@ class PrefixReader:
         leads = (parted.cumsum(0) > 0) & going
         leads[:, 0] = True  # even past its end, so that no call is empty
 
-        model = self._model
-        weight = model.output.weight.split(model.units, 1)[direction]
+        stack = self._stacks[direction]
+        weight = self._model.output.weight.split(stack.hidden_size, 1)[direction]
         sums = weight.new_zeros(len(slots), len(weight))
-        cell = weight.new_zeros(model.layers, 1, model.units)
+        cell = weight.new_zeros(stack.num_layers, 1, stack.hidden_size)
         hidden, leader = cell.to(self.dtype), slots.new_zeros(len(slots))
         for all_words, is_leader, is_going in zip(strides, leads, going, strict=True):
             leaders = _rounded_up(is_leader.nonzero().squeeze(1))

@@ -1,5 +1,6 @@
 """What the models over word vectors share: the vocabulary and the embedding."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -72,6 +73,7 @@ class WordClassifier(Classifier):
     def word_limits(self, texts: Sequence[str]) -> int:
         return self.max_words
 
+    @abstractmethod
     def classify(self, vectors: Tensor, index: Tensor) -> Tensor:
         """Return (N, C) logits.
 

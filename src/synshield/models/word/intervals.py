@@ -1,5 +1,7 @@
 """Pieces of interval bound propagation that the word models share."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -39,7 +41,23 @@ def option_extremes(table: Tensor, sets: Tensor, scale: float = 1.0) -> tuple[Te
     return original.lerp(low, scale), original.lerp(high, scale)
 
 
-def margin_lower_bounds(output: nn.Linear, low: Tensor, high: Tensor, labels: Tensor) -> Tensor:
+class Output(NamedTuple):
+    """A model's last, linear layer."""
+
+    weight: Tensor  # (C, H)
+    bias: Tensor
+
+    @classmethod
+    def frozen(cls, layer: nn.Linear) -> "Output":
+        return cls(layer.weight.detach().float(), layer.bias.detach().float())
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return nn.functional.linear(features, self.weight, self.bias)
+
+
+def margin_lower_bounds(
+    output: nn.Linear | Output, low: Tensor, high: Tensor, labels: Tensor
+) -> Tensor:
     """Bound the true logit minus each logit from below, for (B, H) features within an interval.
 
     Labels are (..., B), and bounds (..., B, C). Subtracting the weights first lets what two

@@ -6,6 +6,8 @@ so every word is in `width` windows, and the first and last are empty and sum to
 padding only adds more empty windows, which is why logits do not depend on it.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -24,16 +26,23 @@ def window_sums(table: Tensor, rows: Tensor) -> Tensor:
 
 
 def best_windows(sums: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the (N, F) maxima over (N, windows, F) float32 activations, and where they are.
+    """Return the (N, F) maxima over (N, windows, F) activations, and where they are.
 
     `sums` is overwritten. `max(dim)` is not vectorised, and several times slower than this.
     """
+    if sums.dtype != torch.float32:
+        return sums.max(1)
     maxima = sums.amax(1, keepdim=True)
     # Read as integers, the winners are now 0 and the rest far below, so the numbers added tell.
     gaps = sums.sub_(maxima).view(torch.int32)
     numbers = torch.arange(sums.shape[1], dtype=torch.int32, device=sums.device)
     where = gaps.add_(numbers[:, None]).amax(1).clamp_(0, len(numbers) - 1)
     return maxima.squeeze(1), where.long()
+
+
+def pooled_features(tables: Sequence[Tensor], index: Tensor, bias: Tensor) -> Tensor:
+    """Return (N, F): relu(the largest activation + bias), for the filters of each table in turn."""
+    return (torch.cat([max_over_time(table, index) for table in tables], 1) + bias).relu()
 
 
 def max_over_time(table: Tensor, index: Tensor) -> Tensor:
