@@ -217,6 +217,9 @@ def test_other_precisions_are_judged_as_held(parent, dtype):
     weights = {name: value.clone() for name, value in model.state_dict().items()}
     results = run(model)
     assert_true_verdicts(model, results, all_decided=dtype == torch.float64)
-    proofs = {verdict.decided_by for verdict in results.examples}
-    assert ("bounds" in proofs) == (dtype == torch.float64)
+    if dtype == torch.float64:
+        single = randomised(parent(CLASSES, **SHAPES[parent]), spread=1.0)
+        assert results.examples == run(single).examples
+    else:
+        assert not {"bounds", "exact"} & {verdict.decided_by for verdict in results.examples}
     torch.testing.assert_close(dict(model.state_dict()), weights, atol=0, rtol=0)

@@ -99,7 +99,8 @@ for setting in [
     model, threat = FunctionClassifier(predict, ["a", "b"]), ThreatModel({"good": ["fine"]})
     results = Evaluator(model, PWWS(), threat).run(Examples(["good"], None, [0], []))
     assert results.attacked_accuracy == 0
-    assert all(now == ["ieee"] * 6 + ["highest", False] for now in seen), (setting, seen)
+    assert {value for now in seen for value in now[:6]} == {"ieee"}, (setting, seen)
+    assert "mixed" in before or all(now[6:] == ["highest", False] for now in seen), (setting, seen)
     assert state() == before, setting
 """
 

@@ -154,8 +154,8 @@ class Classifier(RecordsArguments, nn.Module):
     def logits(self, texts: Sequence[str]) -> Tensor:
         """Return (texts, classes) logits on the CPU, by the plain path."""
         corpus = self.read(texts)
-        logits = torch.empty(len(corpus), len(self.classes), dtype=torch.float32)
         with self.evaluating():
+            logits = torch.empty(len(corpus), len(self.classes))
             for bucket in length_buckets(corpus.lengths, self.tokens_per_call):
                 logits[bucket] = self.batch_logits(corpus.batch(bucket).to(self.device)).cpu()
         return logits

@@ -28,6 +28,10 @@ def full_precision() -> Iterator[None]:
         if (dtype := torch.get_default_dtype()) != torch.float32:
             undo.callback(_callers_dtype.reset, _callers_dtype.set(dtype))
             undo.enter_context(_default_dtype(torch.float32))
+        root: Any = backends
+        if root.fp32_precision not in ("none", "ieee"):  # the switches below follow it, unless set
+            undo.callback(setattr, root, "fp32_precision", root.fp32_precision)
+            root.fp32_precision = "ieee"
         before = [switch.fp32_precision for switch in _SWITCHES]
         if not {"none", "ieee"}.issuperset(before):
             undo.callback(_restore_switches, before)
