@@ -38,10 +38,10 @@ def _logging_restored():
 
 
 def _run(command, folder, arguments, fails=False):
-    places = [f"hydra.run.dir={folder}", f"hydra.sweep.dir={folder}"]
+    folders = [f"hydra.run.dir={folder}", f"hydra.sweep.dir={folder}"]
     try:
         with _logging_restored():
-            getattr(main, command)([*places, *map(str, arguments)])
+            getattr(main, command)([*folders, *map(str, arguments)])
     except SystemExit as error:
         assert bool(error.code) == fails, error.code
         return Run(folder, error.code)

@@ -1,13 +1,17 @@
 """What is reused, and what never is."""
 
+import json
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from commands import TINY, write_reviews, write_synonyms
+from toys import toy_cnn
 
 from synshield.evaluation.evaluator import Evaluator
 from synshield.jobs import source_code, training
+from synshield.jobs.store import stored_model
 
 FUNCTION = """
 def predict(texts):
@@ -78,6 +82,73 @@ def test_the_key_follows_the_code_of_ones_own_defense(key, tmp_path):
         (tmp_path / "mine/keyed_defense.py").write_text(text)
         keys.append(key("--config-dir", "mine", "defense=own"))
     assert keys[0] == keys[1] != keys[2]
+
+
+OWN_CLASSES = {
+    "defense": "from synshield.defenses.defense import Defense as Parent",
+    "model": "from synshield.models.cnn import WordCNN as Parent",
+    "dataset": "from synshield.data.demo import DemoSource as Parent",
+    "filter": "from synshield.threat.filters import CandidateFilter as Parent",
+}
+
+
+@pytest.mark.parametrize("kind", OWN_CLASSES)
+def test_the_key_follows_a_module_that_ones_own_code_imports(kind, key):
+    source = f"{OWN_CLASSES[kind]}\nimport {kind}_helper\nclass Own(Parent): pass"
+    Path(f"own_{kind}.py").write_text(source)
+    settings = [f"{kind}._target_=own_{kind}.Own"]
+    if kind == "filter":
+        settings = ["defense=atfl", "+threat.filters.own._target_=own_filter.Own"]
+    keys = set()
+    for value in (1, 2):
+        Path(f"{kind}_helper.py").write_text(f"WEIGHT = {value}")
+        keys.add(key(*settings))
+    assert len(keys) == 2
+
+
+def test_imports_are_followed_to_any_depth_and_no_further(tmp_path, monkeypatch):
+    files = {
+        "walked.py": "import numpy\nfrom walked_parts.a import VALUE\nclass Own: pass",
+        "walked_parts/__init__.py": "",
+        "walked_parts/a.py": "from .plain.b import VALUE",
+        "walked_parts/plain/b.py": "VALUE = 1\ndef later():\n    from .. import lazy",
+        "walked_parts/lazy.py": "import importlib, walked\nimportlib.import_module('walked_named')",
+        "walked_named.py": "",
+        "walked_parts/unused.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = [source_code.user_digests({"_target_": "walked.Own"})]
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\nEDITED = True")
+        digests.append(source_code.user_digests({"_target_": "walked.Own"}))
+    assert [old != new for old, new in pairwise(digests)] == [True] * 6 + [False]
+    assert len(digests[-1]) == 6  # nothing of numpy
+
+
+def test_damaged_files_in_the_store_are_made_again(run, checkpoint):
+    settings = [f"checkpoint={checkpoint}", "attack=fgpm", "samples=10"]
+    first = run("attack", *settings)
+    for name, text, reused in [("0", '{"seconds": 1, "verd', 0), ("0", "[]", 0), ("end", "", 10)]:
+        (path,) = Path("store/results").glob(f"*/{name}.json")
+        path.write_text(text)
+        again = run("attack", *settings)
+        assert (again.metrics["reused_texts"], again.examples) == (reused, first.examples)
+        assert json.loads(path.read_text())["seconds"] > 0
+
+
+def test_a_damaged_clock_costs_no_progress(tmp_path):
+    (work := tmp_path / "key/unfinished").mkdir(parents=True)
+    (work / "round0.ckpt").touch()
+    (work / "clock.json").write_text("")
+
+    def train(folder):
+        assert (folder / "round0.ckpt").exists()
+        return toy_cnn()
+
+    assert stored_model(tmp_path, "key", train)[0].exists()
 
 
 def test_a_second_run_reuses_the_model_and_the_verdicts(run, monkeypatch):

@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 from commands import TINY, examples_in, jobs_in
 
+from synshield.evaluation.evaluator import Evaluator
 from synshield.training.module import DefendedClassifier
 
 BLOCK, HEADER = 32_768, 7  # of the LevelDB log format, in which wandb keeps its records
@@ -97,16 +98,47 @@ def test_a_sweep_has_a_run_for_each_job_and_a_summary(run):
     assert list(summary.files.glob("media/images/plots/*.png"))
 
 
-def test_a_job_that_starts_again_in_its_folder_keeps_its_id(run, checkpoint, tmp_path):
-    settings = [*WANDB, f"checkpoint={checkpoint}", "attack=fgpm", "samples=5"]
-    ids = []
-    for _ in range(2):
-        run("attack", *settings, "hydra.run.dir=requeued")
-        written = runs_in(tmp_path / "requeued")[-1]
-        ids.append(written.run.run_id)
-        (tmp_path / "requeued/wandb").rename(tmp_path / f"attempt{len(ids)}")
-    assert ids[0] == ids[1]
-    assert written.config["model"] == "cnn"
+@pytest.fixture
+def attempt(run, checkpoint, monkeypatch):
+    """Run one job in a fixed folder, against a server that refuses the ids of deleted runs."""
+    import wandb
+
+    def attempt(stopped=False, deleted=()):
+        ids = []
+
+        def init(**options):
+            if options["id"] in deleted:
+                raise wandb.errors.CommError("Run initialization has timed out after 90.0 sec.")
+            ids.append(options["id"])
+            return real_init(**options)
+
+        def stop(*_):
+            raise KeyboardInterrupt
+
+        real_init = wandb.init
+        settings = [f"checkpoint={checkpoint}", "attack=fgpm", "samples=5", "hydra.run.dir=fixed"]
+        with monkeypatch.context() as patch:
+            patch.setattr(wandb, "init", init)
+            if stopped:
+                patch.setattr(Evaluator, "sum_up", stop)
+            run("attack", *WANDB, *settings, fails=stopped)
+        return ids.pop()
+
+    return attempt
+
+
+def test_a_stopped_job_keeps_its_id_and_a_finished_one_does_not(attempt, tmp_path):
+    first = attempt(stopped=True)
+    assert attempt() == first
+    assert attempt() != first  # offline, nothing tells whether the first has been deleted
+    assert "cnn" in [written.config["model"] for written in runs_in(tmp_path / "fixed")]
+
+
+def test_a_job_logs_again_after_its_run_was_deleted(attempt):
+    first = attempt(stopped=True)
+    with pytest.warns(UserWarning, match="cannot resume"):
+        second = attempt(stopped=True, deleted=[first])
+    assert attempt(deleted=[first]) == second != first
 
 
 def test_a_job_outlives_wandbs_own_process(run, monkeypatch):

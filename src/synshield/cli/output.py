@@ -56,18 +56,19 @@ def claimed_for_job(folder: Path, config: DictConfig) -> Iterator[None]:
 
 @contextmanager
 def claimed_for_sweep(folder: Path, config: DictConfig) -> Iterator[None]:
-    def described(sweep: Any) -> object:
+    def asked(sweep: Any) -> object:
         hydra = sweep.pop("hydra")
-        asked = _deciding(hydra["overrides"]["task"])
-        return asked, hydra["sweeper"], hydra["job"]["name"], deciding(sweep)
+        return _deciding(hydra["overrides"]["task"]), hydra["sweeper"], hydra["job"]["name"]
 
     with _locked(folder, "sweep"):
-        earlier, same = folder / SWEEP_FILES[0], False
+        same_jobs = same_defaults = False
         with suppress(*UNREADABLE):
-            same = described(_loaded(earlier)) == described(OmegaConf.to_container(config))
-        if earlier.exists() and not same:
-            # Its jobs' numbers mean other jobs now. Folders named by their settings can stay.
-            jobs = [path.parent.name for path in folder.glob("*/.hydra")]
+            old, new = _loaded(folder / SWEEP_FILES[0]), OmegaConf.to_container(config)
+            same_jobs = asked(old) == asked(new)
+            same_defaults = deciding(old) == deciding(new)  # type: ignore[arg-type]
+        if (folder / SWEEP_FILES[0]).exists() and not (same_jobs and same_defaults):
+            # Numbers may mean other jobs now. Folders that are named by their settings can stay.
+            jobs = [] if same_jobs else [path.parent.name for path in folder.glob("*/.hydra")]
             set_aside(folder, [*SWEEP_FILES, *filter(str.isdigit, jobs)])
         yield
 

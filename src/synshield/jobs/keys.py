@@ -17,7 +17,7 @@ from synshield.records.roles import Role, role_of, without_role
 from synshield.user_files import checked_digest
 
 # Raise a version when equal settings train other weights, so that old models are not reused.
-# tests/jobs/test_training_version.py fails until then.
+# tests/cli/test_training_version.py fails until then.
 TRAINING_VERSION = 1
 # The same for some trainings alone: by the name of a model's or defense's class or of a parent.
 PART_VERSIONS = {"FineTunedTransformer": 2, "several processes": 2}

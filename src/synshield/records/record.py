@@ -119,7 +119,7 @@ class Record(_Job):
 
     def repeats(self, other: "Record") -> bool:
         """Whether both measured the same model, in the same way, on the same texts and rules."""
-        # Format 1 did not digest the weights.
+        # Format 1 did not digest the weights, so its accuracy has to stand for them.
         by_weights = self.format == other.format
         return self._identity(by_weights) == other._identity(by_weights)
 

@@ -9,6 +9,7 @@ import regex
 from synshield.errors import UserError
 from synshield.records.damage import DamagedError
 from synshield.records.folder import EARLIER, EXAMPLES, METRICS, read_examples, read_record
+from synshield.records.migration import aligned
 from synshield.records.record import Failure, Record
 from synshield.records.verdicts import Verdict
 from synshield.report.labels import printable
@@ -80,6 +81,8 @@ def read_runs(folder: Path) -> tuple[list[Run], list[Problem]]:
         except DamagedError as error:
             reason = printable(f"{error.path.name} is unread: {error.cause}")
             problems.append(Problem(name, "damaged", "", reason))
+    for run, record in zip(runs, aligned([run.record for run in runs]), strict=True):
+        run.record = record
     return runs, problems
 
 
