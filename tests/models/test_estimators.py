@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import toys
@@ -69,6 +71,16 @@ def test_a_search_keeps_its_slope_between_the_threshold_and_a_half():
     assert leads.min() > 0
     assert (np.diff(leads) >= 0).all()
     assert leads[-1] > leads[0]
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("spam", 1), ([0.6, 0.4], 0)])
+def test_another_librarys_predict_counts_if_it_gives_classes(answer, expected):
+    victim = SimpleNamespace(
+        classes_=["ham", "spam"],
+        predict_proba=lambda texts: [0.4] * len(texts),
+        predict=lambda texts: [answer] * len(texts),
+    )
+    assert as_classifier(victim).logits(TEXTS[:2]).argmax(1).tolist() == [expected] * 2
 
 
 def test_a_grid_search_and_numbered_classes():

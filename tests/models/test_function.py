@@ -88,6 +88,8 @@ def test_a_narrow_lead_and_a_zero_survive_as_logits():
         (lambda texts: [[0.5, 0.5]], r"shape \(1, 2\) for a list of 3"),
         (lambda texts: np.full((2, len(texts)), 0.5), r"shape \(2, 3\)"),
         (lambda texts: np.zeros(len(texts), dtype=int), "predict_proba, not predict"),
+        (lambda texts: {"ids": [[1], [2, 3], [4]]}, "not an array of numbers"),
+        (lambda texts: {"ham": 0.1, "spam": 0.9}, "not an array of numbers"),
         (lambda texts: None, "not an array of numbers"),
         (lambda texts: [[0.5, 0.5], [1.0], [1.0]], "not an array of numbers"),
         (constant("spam"), "not an array of numbers"),

@@ -187,6 +187,7 @@ def test_function_to_apply_decides_what_a_head_is(folder, tmp_path):
     [
         (lambda folder: loaded(folder)[0], r"Give \(model, tokenizer\)"),
         (lambda folder: with_adapter(loaded(folder)[0]), r"Give \(model, tokenizer\)"),
+        (lambda folder: loaded(folder)[1], r"Give \(model, tokenizer\)"),
         (lambda folder: loaded(folder)[::-1], "in that order"),
         (lambda folder: (torch.nn.Linear(1, 1), loaded(folder)[1]), "Give a function"),
         (lambda folder: (AutoModel.from_pretrained(folder), loaded(folder)[1]), "is a BertModel"),

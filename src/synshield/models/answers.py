@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -97,10 +98,9 @@ def _without_names(answer: Any, source: str) -> tuple[list[str], Any]:
     if hasattr(answer, "columns"):  # a DataFrame
         names = list(answer.columns)
         return [] if names == [0] else [str(name) for name in names], np.asarray(answer).tolist()
-    if isinstance(answer, Mapping) and all(np.ndim(column) == 1 for column in answer.values()):
-        columns = [np.asarray(column).tolist() for column in answer.values()]
-        if len(set(map(len, columns))) == 1:
-            return [str(name) for name in answer], list(zip(*columns, strict=True))
+    if isinstance(answer, Mapping):  # of columns, or else not an answer
+        with suppress(ValueError, TypeError):
+            return [str(name) for name in answer], list(zip(*answer.values(), strict=True))
     if not isinstance(answer, list | tuple) or not answer or not _named_scores(answer[0]):
         return [], answer
     rows = [_named_scores(row) for row in answer]

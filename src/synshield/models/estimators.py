@@ -29,7 +29,7 @@ class EstimatorScores:
 
     Args:
         source: what to call the estimator in an error.
-        probes: texts to try one of scikit-learn's on, to explain at once why it cannot work.
+        probes: texts to try it on, to explain at once why it cannot work.
     """
 
     def __init__(self, estimator: Any, source: str, probes: Sequence[str]) -> None:
@@ -48,7 +48,13 @@ class EstimatorScores:
         self.classes = [str(name) for name in estimator.classes_]
         self._outputs = {class_key(name): output for output, name in enumerate(self.classes)}
         self._steps, self._head = _split(estimator) if is_sklearn else ([], estimator)
-        if is_sklearn:
+        self._predicts = hasattr(estimator, "predict")
+        if not is_sklearn:
+            try:  # another library's `predict` may mean something else
+                self._predicted(list(probes), len(probes))
+            except Exception:
+                self._predicts = False
+        else:
             try:
                 self(list(probes))
             except UserError:
@@ -65,7 +71,7 @@ class EstimatorScores:
         inputs: Any = texts
         for step in self._steps:
             inputs = step.transform(inputs)
-        predicted = self._predicted(inputs) if hasattr(head, "predict") else None
+        predicted = self._predicted(inputs, len(texts)) if self._predicts else None
         if hasattr(head, "predict_proba"):
             answer = head.predict_proba(inputs)
         else:
@@ -74,9 +80,9 @@ class EstimatorScores:
         found = in_output_order(*read_answer(answer, texts, self.source), self.classes, self.source)
         return found if predicted is None else _led_by(found, predicted)
 
-    def _predicted(self, inputs: Any) -> np.ndarray:
+    def _predicted(self, inputs: Any, count: int) -> np.ndarray:
         labels = np.asarray(self._head.predict(inputs))
-        if labels.size == len(labels):
+        if labels.size == count:
             names, which = np.unique(labels.ravel().astype(str), return_inverse=True)
             outputs = [self._outputs.get(class_key(name)) for name in names]
             if None not in outputs:

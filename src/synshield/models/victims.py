@@ -40,19 +40,20 @@ def as_classifier(victim: Any, classes: ClassNames | None = None) -> Classifier:
                 f"classes is for outside models. This one names its own: {victim.classes}."
             )
         return victim
-    if _is_a(victim, "transformers", "Pipeline"):
+    if _is_a(victim, "Pipeline"):
         return held_classifier(HeldModel.from_pipeline(victim), classes)
     if isinstance(victim, tuple | list):
-        if len(victim) != 2 or not _is_a(victim[1], "transformers", "PreTrainedTokenizerBase"):
+        if len(victim) != 2 or not _is_a(victim[1], "PreTrainedTokenizerBase"):
             raise UserError(
                 "A victim in parts must be (model, tokenizer) of the transformers library, in that "
                 "order. For scikit-learn, give make_pipeline(vectorizer, classifier)."
             )
         return held_classifier(HeldModel(*victim), classes)
-    is_bare = _is_a(victim, "transformers", "PreTrainedModel") or _is_a(victim, "peft", "PeftModel")
-    if is_bare and not hasattr(victim, "predict_proba"):
+    if _is_a(victim, "PreTrainedModel", "PeftModel", "PreTrainedTokenizerBase") and not hasattr(
+        victim, "predict_proba"
+    ):
         raise UserError(
-            f"The model ({type(victim).__name__}) cannot read texts without its tokeniser. "
+            f"A {type(victim).__name__} alone cannot classify texts. "
             "Give (model, tokenizer), or a pipeline."
         )
     if victim is None:
@@ -60,9 +61,9 @@ def as_classifier(victim: Any, classes: ClassNames | None = None) -> Classifier:
     return FunctionClassifier(victim, classes)
 
 
-def _is_a(value: object, package: str, name: str) -> bool:
-    """As isinstance, without the seconds that importing the package would take."""
+def _is_a(value: object, *names: str) -> bool:
+    """As isinstance, without the seconds that importing transformers or peft would take."""
     return any(
-        kind.__name__ == name and kind.__module__.startswith(f"{package}.")
+        kind.__name__ in names and kind.__module__.startswith(("transformers.", "peft."))
         for kind in type(value).__mro__
     )
