@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+import torch
 
 from synshield.data.classes import class_key
 from synshield.errors import UserError
@@ -76,7 +76,9 @@ class EstimatorScores:
             answer = head.predict_proba(inputs)
         else:
             scores = np.asarray(head.decision_function(inputs), float).reshape(len(texts), -1)
-            answer = softmax(np.pad(scores, [(0, 0), (int(scores.shape[1] == 1), 0)]), axis=1)
+            if scores.shape[1] == 1:  # the second class's lead over the first
+                scores = np.hstack([np.zeros_like(scores), scores])
+            answer = torch.tensor(scores).softmax(1)
         found = in_output_order(*read_answer(answer, texts, self.source), self.classes, self.source)
         return found if predicted is None else _led_by(found, predicted)
 
