@@ -3,6 +3,8 @@
 import json
 import logging
 import random
+import tomllib
+from pathlib import Path
 
 import pytest
 import sentencepiece
@@ -60,6 +62,9 @@ def test_loading_is_silent_and_leaves_seeds_and_logging_alone(tmp_path, monkeypa
 
 
 def test_a_model_with_only_a_sentencepiece_file_loads(tmp_path):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    for package in ("sentencepiece", "protobuf"):  # transformers needs both, and brings neither
+        assert any(line.startswith(package) for line in project["dependencies"])
     texts = toys.toy_texts(0, 100)
     with (tmp_path / "spm.model").open("wb") as stream:
         sentencepiece.SentencePieceTrainer.train(
