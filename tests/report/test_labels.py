@@ -41,6 +41,7 @@ def test_every_output_has_the_training_data_and_the_recipe(sweep):
             assert label in html.unescape(output).replace("\\_", "_")
     assert [row["Recipe"] for row in sweep.rows()] == [f"trainer.max_epochs={n}" for n in (2, 7)]
 
+    assert f"{names[0]} [A]" in outputs[0]
     in_full = [f"cnn {names[0]}, recipe A", f"cnn {names[1]}, recipe B"]
     assert all(f">{name} · gsa</option>" in outputs[1] for name in in_full)
     bars, steps = (plot.figure for plot in report.plots)

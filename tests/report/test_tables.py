@@ -124,6 +124,12 @@ def test_checkpoints_of_one_training_are_its_seeds(sweep):
     assert [(row["Defense"], row["Seeds"]) for row in sweep.rows()] == [("normal", "2")]
 
 
+def test_a_result_with_a_name_of_its_own_is_no_other_ones_seed(sweep):
+    for seed, name in enumerate(["first", "second"]):
+        sweep.add(seed=seed, settings={"victim": {"name": name}}, info={"training": "same"})
+    assert [row["Model"] for row in sweep.rows()] == ["first", "second"]
+
+
 def test_checkpoints_of_unknown_training_are_never_each_others_seeds(sweep):
     for name, seed, wrong in [("a", 0, []), ("b", 1, []), ("c", 1, [0])]:  # c has b's key
         settings = {"checkpoint": f"/models/{name}/model.ckpt"}

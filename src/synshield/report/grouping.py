@@ -128,10 +128,8 @@ def _comparison(runs: list[Run], title: str, settings: Settings) -> Comparison:
             for model in models
         ]
         run, record = models[0][0], models[0][0].record
-        victim = _settings(record, Role.VICTIM)
-        name = victim.get("victim.name") or victim.get("victim.target") or record.axes.get("model")
         defense = shown(record.axes.get("defense") or "")
-        rows.append(SeedGroup(shown(name or "outside model"), defense, _training(record), seeds))
+        rows.append(SeedGroup(_model_name(record), defense, _training(record), seeds))
         identifiers.append(flattened({"model_key": record.model_key, "run": run.name}))
 
     details, recipes = training_differences(
@@ -183,6 +181,12 @@ def _method_name(record: Record) -> str:
     return f"random_words={share}" if share else ""
 
 
+def _model_name(record: Record) -> str:
+    victim = _settings(record, Role.VICTIM)
+    name = victim.get("victim.name") or victim.get("victim.target") or record.axes.get("model")
+    return shown(name or "outside model")
+
+
 def _has_seeds(record: Record) -> bool:
     # In a transfer, one seed may read its own flips and another a stranger's.
     return record.model.training is not None and record.command != "transfer"
@@ -194,7 +198,9 @@ def _seed_groups(runs: list[Run]) -> Iterator[list[list[Run]]]:
         sorted(model, key=lambda run: not _has_seeds(run.record))
         for model in grouped(runs, lambda run: run.record.model.weights)
     ]
-    for alike in grouped(models, lambda model: model[0].record.model.training or model[0]):
+    for alike in grouped(
+        models, lambda m: (m[0].record.model.training or m[0], _model_name(m[0].record))
+    ):
         seeds = {model[0].record.seed for model in alike}
         if _has_seeds(alike[0][0].record) and len(seeds) == len(alike):
             yield alike

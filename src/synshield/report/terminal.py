@@ -9,7 +9,7 @@ from rich.text import Text
 
 from synshield.report.estimates import Estimate
 from synshield.report.formats import MISSING
-from synshield.report.tables import Entry, ResultTable
+from synshield.report.tables import RECIPE, Entry, ResultTable
 
 GAP = 2  # characters between two columns
 WIDEST_COLUMN = 30
@@ -42,17 +42,18 @@ def print_table(table: ResultTable, console: Console) -> None:
 
 
 def _narrowed(table: ResultTable) -> ResultTable:
-    """Move the only model's name from its column into the title."""
-    models = {row[0] for row in table.rows}
-    if table.columns[:2] != ["Model", "Defense"] or len(models) > 1:
-        return table
-    return replace(
-        table,
-        title=f"{table.title}, model={models.pop()}",
-        columns=table.columns[1:],
-        rows=[row[1:] for row in table.rows],
-        labels=table.labels - 1,
-    )
+    """Put each recipe's letter after its row's name, and the only model's name in the title."""
+    title, columns, rows = table.title, [*table.columns], [[*row] for row in table.rows]
+    if table.recipes:
+        place = columns.index(RECIPE)
+        del columns[place]
+        for row in rows:
+            if letter := row.pop(place):
+                row[place - 1] = f"{row[place - 1]} [{letter}]"
+    if columns[:2] == ["Model", "Defense"] and len({row[0] for row in rows}) == 1:
+        title, columns, rows = f"{title}, model={rows[0][0]}", columns[1:], [r[1:] for r in rows]
+    labels = table.labels - len(table.columns) + len(columns)
+    return replace(table, title=title, columns=columns, rows=rows, labels=labels)
 
 
 def _parts_that_fit(table: ResultTable, rows: list[list[Text]], width: int) -> list[list[int]]:
