@@ -1,6 +1,5 @@
 """Saving a run as it goes, so that a stopped one carries on to the very same weights."""
 
-import pickle
 import signal
 import threading
 import time
@@ -13,6 +12,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from synshield.errors import UserError
 from synshield.files import atomic_path
+from synshield.models.checkpoint import DAMAGE, load_tensors
 
 SECONDS_BETWEEN_SAVES = 600  # within an epoch
 STEPS_BETWEEN_LOOKS = 20  # at the clock, on which the processes have to agree
@@ -29,8 +29,8 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 
     def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: Any = None) -> Any:
         try:
-            return torch.load(path, map_location="cpu", weights_only=True)  # runs no code from it
-        except (pickle.UnpicklingError, EOFError, RuntimeError) as error:
+            return load_tensors(Path(path))
+        except DAMAGE as error:
             raise UserError(
                 f"The saved progress is not as synshield wrote it. Delete {path} to train anew."
             ) from error
