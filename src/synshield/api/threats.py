@@ -1,7 +1,7 @@
 """The threat model that a call's arguments describe, and that a trained model carries."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,6 +18,8 @@ DEFAULT = "strict"
 _KINDS = {"type", "_target_"}  # the keys that say which filter a mapping is
 # A checkpoint may name none of the user's own filters, but a model in memory can keep them.
 _trained_against: WeakKeyDictionary[Classifier, dict[str, Any]] = WeakKeyDictionary()
+# A table that a model carries need not be searched for changes on every call, as a caller's is.
+_carried: WeakKeyDictionary[Classifier, "Rules"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,13 @@ def rules_from(
         node = _trained_against.get(model) or inherited("threat", own)  # type: ignore[arg-type]
     if changes is not None:
         node = _changed(node, checked_keys("threat_settings", changes, target_class(node)))
-    return Rules(node, _own_synonyms(origin) if synonyms is None else synonyms)
+    rules = Rules(node, _own_synonyms(origin) if synonyms is None else synonyms)
+    if model is None or synonyms is not None or "synonyms" not in origin:
+        return rules
+    last = _carried.get(model)
+    if not (last and last.node == node and last.synonyms is rules.synonyms):
+        _carried[model] = replace(rules, given=rules.built())
+    return _carried[model]
 
 
 def _changed(node: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

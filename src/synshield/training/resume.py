@@ -12,7 +12,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from synshield.errors import UserError
 from synshield.files import atomic_path
-from synshield.models.checkpoint import DAMAGE, load_tensors
+from synshield.models.checkpoint_format import DAMAGE, load_tensors
 
 SECONDS_BETWEEN_SAVES = 600  # within an epoch
 STEPS_BETWEEN_LOOKS = 20  # at the clock, on which the processes have to agree
