@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from commands import metrics_in, write_reviews, write_synonyms
 from tiny_transformers import tiny_transformer
 
 import synshield
+from synshield.cli.main import attack as attack_command
 from synshield.cli.main import train as train_command
 from synshield.data.demo import DemoSource, demo_synonyms
 from synshield.defenses.adversarial import ATFL
@@ -70,6 +72,22 @@ def test_python_and_the_command_train_the_same_weights(tmp_path):
     stored = synshield.load(metrics_in(tmp_path / "run")["checkpoint"])
     assert same(stored, trained(defense=ATFL(), trainer={}))
     assert not same(stored, trained(defense=ATFL(word_dropout=0.0), trainer={}))
+
+
+def test_python_and_the_command_give_the_same_verdicts(tmp_path):
+    model = trained(synonyms=write_synonyms(tmp_path / "synonyms.json"))
+    model.save(tmp_path / "model.ckpt")
+    keys = {
+        "checkpoint": tmp_path / "model.ckpt",
+        "dataset.test": write_reviews(tmp_path / "test.csv", count=10),
+        "store": tmp_path / "store",
+        "hydra.run.dir": tmp_path / "run",
+    }
+    attack_command(["dataset=file", *(f"{key}={value}" for key, value in keys.items())])
+    rows = pd.read_csv(tmp_path / "test.csv")
+    paired = synshield.compare(tmp_path / "run", synshield.evaluate(model, rows.text, rows.label))
+    assert all(old == new for old, new in paired.pairs)
+    assert "searches differ" not in str(paired.warnings)
 
 
 def test_given_arguments_beat_the_recipe_even_at_their_defaults():
@@ -132,6 +150,8 @@ def test_a_filter_of_ones_own_stays_with_the_model_but_not_with_its_file(tmp_pat
         ({"model": "bert", "defense": IBP()}, "interval bounds"),
         ({"model": WordCNN(CLASSES, vocabulary=["room"])}, "untrained"),
         ({"model_settings": {"filter": 3}}, "filters"),
+        ({"model": len}, "cannot start from"),
+        ({"trainer": {"max_epochs": 0}}, "1 or more"),
         ({"optimizer": {"rate": 1}}, "lr"),
         ({"trainer": {"epochs": 1}}, "max_epochs"),
     ],

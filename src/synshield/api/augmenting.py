@@ -37,7 +37,8 @@ def augment(
     checked_count("copies", copies)
     rows, values = paired(texts, labels)
     rules = rules_from(threat, threat_settings, synonyms).built()
-    corpus, rewrites = Corpus.read(rows), {}
+    corpus = Corpus.read(rows)
+    rewrites: dict[int, list[str]] = {}
     with full_precision():
         for bucket in length_buckets(corpus.lengths, Classifier.tokens_per_search):
             space = rules.space(corpus.batch(bucket))

@@ -30,9 +30,10 @@ def as_node(value: Any, depth: int = 8) -> Any:
     """Describe a value in plain ones, as a config would: an object by its class and settings."""
     if value is None or isinstance(value, bool):
         return value
-    for kinds, plain in ((str | Path, str), (Integral, int), (Real, float)):
-        if isinstance(value, kinds):
-            return plain(value)
+    if isinstance(value, str | Path):
+        return str(value)
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
     if isinstance(value, FilterModel):
         return value.name
     if hasattr(value, "__qualname__"):

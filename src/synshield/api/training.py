@@ -75,7 +75,7 @@ def train(
         from synshield.training.fit import RunningProcesses, Training
         from synshield.training.module import Optimization
 
-    checked_count("seed", seed, 0)
+    seed = checked_count("seed", as_node(seed), 0)
     nodes = {"model": _model_node(model), "defense": _defense_node(defense)}
     changes = {
         "model": checked_keys("model_settings", model_settings, target_class(nodes["model"])),
@@ -98,6 +98,7 @@ def train(
     against = rules.built() if strategy.uses_synonyms or rules.synonyms is not None else None
 
     arguments = dict(settings["trainer"])
+    checked_count("trainer.max_epochs", arguments["max_epochs"])
     if arguments["enable_progress_bar"] and not arguments.get("callbacks"):
         arguments["callbacks"] = [TQDMProgressBar()]  # which suits terminal and notebook alike
     # Lightning would otherwise take a SLURM or torchrun job that this runs in for its own.
@@ -129,14 +130,15 @@ def train(
 def _model_node(model: Any) -> dict[str, Any]:
     if isinstance(model, type) and issubclass(model, Classifier):
         return {"_target_": model}
-    if not isinstance(model, Classifier):
+    if isinstance(model, str):
         return as_written("model", model)
-    given = given_arguments(model)
-    untrainable = type(model).adapt is Classifier.adapt
-    if untrainable or model.origin or given.keys() & {"vocabulary", "description"}:
+    given = given_arguments(model) if isinstance(model, Classifier) else {}
+    trainable = isinstance(model, Classifier) and type(model).adapt is not Classifier.adapt
+    if not trainable or model.origin or given.keys() & {"vocabulary", "description"}:
         raise UserError(
-            f"train makes a new model, and would drop what this {type(model).__name__} knows. "
-            'Give a name such as "cnn", or an untrained model.'
+            f"train makes a new model, and cannot start from this {type(model).__name__}. Give a "
+            'name such as "cnn", an untrained model such as WordCNN(classes), or, for a Hugging '
+            'Face model, "bert" with model_settings={"name": NAME_OR_FOLDER}.'
         )
     # Whatever it is called, the first parameter takes the classes.
     given.pop(list(inspect.signature(type(model).__init__).parameters)[1], None)

@@ -47,7 +47,8 @@ def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _marked(text: str, swaps: Sequence[Swap], new: bool) -> str:
-    parts, cursor = [], 0
+    parts: list[str] = []
+    cursor = 0
     for swap in swaps:
         word = escape(swap.new if new else swap.old)
         parts += (escape(text[cursor : swap.start]), f"<mark>{word}</mark>")

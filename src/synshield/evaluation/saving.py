@@ -26,7 +26,7 @@ def save_run(
     """Write a run's files. A result holds no model, which may since have changed or gone."""
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give a folder, which need not exist yet.")
-    described = Classifier([])
+    described = Classifier([])  # type: ignore[abstract]  # it only carries the origin
     described.origin, settings = run.get("origin", {}), dict(run.get("settings", {}))
     known = described.origin.get("weights") or described.origin.get("key")
     if name or not known:

@@ -10,7 +10,7 @@ import torch
 
 NEEDLESS_ADVICE = (
     "many workers|logging interval|LeafSpec|is not empty|GPU available but not used|"
-    "dataloader is not resumable|have no logger|`srun` command|sync_dist=True"
+    "dataloader is not resumable|have no logger|`srun` command|sync_dist=True|ranks is zero"
 )
 LIGHTNING_LOGGERS = ("pytorch_lightning", "lightning_fabric")
 
