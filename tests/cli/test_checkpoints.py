@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from commands import TINY, write_reviews, write_synonyms
+from commands import TINY, metrics_in, write_reviews, write_synonyms
 
+import synshield
 from synshield.presets import choices_of
 
 ODD_TEXTS = [
@@ -65,6 +66,22 @@ def test_a_model_from_other_data_takes_a_test_file(run, checkpoint):
     ).metrics
     assert (metrics["n"], metrics["axes"]["dataset"]) == (9, "file")
     assert metrics["axes"]["threat"] == "papers"
+
+
+def test_a_model_from_python_brings_its_table_and_needs_texts(run):
+    texts, table = ["a nice room", "a dirty room"] * 10, {"nice": ["fine"]}
+    labels = ["positive", "negative"] * 10
+    model = synshield.train(
+        "cnn", texts, labels, threat="papers", synonyms=table, embeddings="random"
+    )
+    model.save("m.ckpt")
+    assert "needs texts" in run("attack", "checkpoint=m.ckpt", fails=True).exit
+    Path("t.csv").write_text("text,label\na nice room,positive\n")
+    metrics = run("attack", "checkpoint=m.ckpt", "dataset.test=t.csv", "attack=gsa").metrics
+    result = synshield.evaluate(model, texts[:1], labels[:1], attack="gsa")
+    result.save("saved")
+    assert metrics["threat"] == result.threat
+    assert metrics["model"] == metrics_in(Path("saved"))["model"]
 
 
 def test_the_gate_fails_below_its_figure_and_when_a_limit_leaves_it_open(run, checkpoint):

@@ -31,7 +31,7 @@ DEFENSES = ("normal", "sem", "atfl", "ibp", "at", "standard", "trades", "mma", "
 CASES = {
     **{f"cnn {name}": f"{WORDS} model.filters=4 defense={name}" for name in DEFENSES},
     "cnn ibp teacher": f"{WORDS} model.filters=4 defense=ibp defense.distillation=0.5"
-    " defense.splicing=0.5",
+    " defense.splicing=0.5 optimizer.lr=0.02",
     **{
         f"{model} {name}": f"model={model} {WORDS} model.units=4 defense={name}"
         for model, name in [("lstm", "normal"), ("lstm", "ibp"), ("bilstm", "atfl")]

@@ -19,12 +19,14 @@ def with_inherited(
     """Return settings and choices with a checkpoint's data and threat, except where typed."""
     brought = with_role(origin.get("settings", {}), Role.INPUT)
     chosen = dict(origin.get("choices", {}))
+    test = settings["dataset"].get("test") if "dataset.test" in typed else None
     # A dataset other than the default was chosen by the user, if only through an experiment.
     if "dataset" in typed or choices.get("dataset") != "demo":
         brought.pop("dataset", None)
-    elif "dataset" in brought:
-        test = settings["dataset"].get("test") if "dataset.test" in typed else None
-        needed = _data_needed(chosen["dataset"], brought["dataset"], test, settings["split"])
+    elif "dataset" in brought or test:  # a model trained from Python brings none
+        needed = _data_needed(
+            chosen.get("dataset"), brought.get("dataset"), test, settings["split"]
+        )
         chosen["dataset"], brought["dataset"] = needed
     nodes = {group: inherited(group, node) for group, node in brought.items() if group not in typed}
     own, merged = OmegaConf.create(settings), OmegaConf.create(nodes)
@@ -43,7 +45,7 @@ def with_inherited(
     return settings | taken, choices | {group: chosen[group] for group in nodes if group in chosen}
 
 
-def _data_needed(choice: str, dataset: Node, test: object, split: str) -> tuple[str, Node]:
+def _data_needed(choice: Any, dataset: Any, test: object, split: str) -> tuple[str, Node]:
     """Adapt a checkpoint's dataset to a new test file, or to a training file that has gone."""
     names_a_split = choice == "hub" and not Path(str(test)).suffix
     if test and choice != "file" and not names_a_split:

@@ -9,10 +9,11 @@ from omegaconf import DictConfig
 
 from synshield.cli.config import chosen_axes, key_owners, plain, typed_keys
 from synshield.cli.inherited import with_inherited
+from synshield.data.demo import demo_synonyms
 from synshield.errors import UserError, checked_count
 from synshield.jobs.job import Job
 from synshield.jobs.value_types import check_value
-from synshield.models.checkpoint import load_checkpoint
+from synshield.models.checkpoint import checkpoint_origin
 from synshield.presets import annotations, target_class
 from synshield.records.roles import Role, role_of
 
@@ -53,13 +54,19 @@ def job_of(
     settings, typed = plain(config), typed_keys(overrides)
     _check_types(settings)
     checkpoint, victim = settings.get("checkpoint"), choices.get("victim")
-    demo_checkpoint = False
     if checkpoint or victim:
         _check_finished_model(command, settings, choices, typed)
+    origin: dict[str, Any] = {}
     if checkpoint:
-        origin = load_checkpoint(str(checkpoint)).origin
-        demo_checkpoint = origin.get("choices", {}).get("dataset") == "demo"
+        origin = checkpoint_origin(str(checkpoint))
         settings, choices = with_inherited(origin, settings, choices, typed)
+    if (checkpoint or victim) and command != "fetch":
+        # Or it would be measured on the demo's texts, which are the default.
+        chosen_texts = "dataset" in typed or choices["dataset"] != "demo" or choices["experiment"]
+        if not (chosen_texts or settings["transfer"] or "dataset" in origin.get("settings", {})):
+            given = f"victim={victim}" if victim else "This checkpoint"
+            raise UserError(f"{given} needs texts to attack. Add dataset=file dataset.test=PATH.")
+    from_demo = origin.get("choices", {}).get("dataset") == "demo"
     trains = () if checkpoint or victim else ("model", "defense")
     for group in ("attack", "victim", *trains, "dataset", "threat"):
         if group in settings:
@@ -74,7 +81,7 @@ def job_of(
         uses_wandb=choices.get("logger") == "wandb",
         sweep_folder=sweep_folder,
         worker=worker,
-        demo_checkpoint=demo_checkpoint,
+        default_synonyms=origin.get("synonyms", demo_synonyms() if from_demo else None),
     )
 
 
@@ -109,9 +116,6 @@ def _check_finished_model(
         target_class(settings["model"])
     elif clashes and command != "fetch":
         raise UserError(f"{clashes[0]} is for training, and {given} is trained. Leave one out.")
-    has_texts = "dataset" in typed or choices.get("experiment") or settings["transfer"]
-    if victim and not has_texts and command != "fetch":
-        raise UserError(f"{given} needs texts to attack. Add dataset=file dataset.test=PATH.")
 
 
 def _used_keys(

@@ -31,7 +31,7 @@ class Job:
     uses_wandb: bool = False
     sweep_folder: Path | None = None
     worker: int = 0  # tells apart the jobs that share this machine's GPUs
-    demo_checkpoint: bool = False  # whether it attacks a checkpoint trained on the demo data
+    default_synonyms: SynonymSource | None = None  # a table that its checkpoint brings
 
     def __getitem__(self, key: str) -> Any:
         """Return a copy of a setting, or of a section of them."""
@@ -55,9 +55,9 @@ class Job:
     def synonyms(self) -> SynonymSource:
         if path := self["synonyms"]["path"]:
             return Path(str(path)).expanduser()
-        if self.demo_checkpoint or isinstance(self.source, DemoSource):
-            return demo_synonyms()
-        return fetch_counter_fitted()
+        if self.default_synonyms is not None:
+            return self.default_synonyms
+        return demo_synonyms() if isinstance(self.source, DemoSource) else fetch_counter_fitted()
 
     @cached_property
     def threat(self) -> ThreatModel:

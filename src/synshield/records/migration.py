@@ -6,10 +6,13 @@ from typing import Any
 from synshield.files import digest
 from synshield.records.record import FORMAT, Record
 from synshield.records.roles import Role, flattened, with_role
+from synshield.threat.filter_types import migrate_threat
 
 
 def from_format_1(metrics: dict[str, Any]) -> dict[str, Any]:
     """Add `model`, as far as the settings tell it. They do not count the training texts."""
+    if threat := metrics["settings"].get("threat"):
+        metrics = metrics | {"settings": metrics["settings"] | {"threat": migrate_threat(threat)}}
     settings, key = flattened(metrics["settings"]), metrics.get("model_key")
     described = with_role(settings, Role.TRAINING, Role.VICTIM)
     names = [metrics.get("axes", {}).get(axis) for axis in ("model", "defense")]
