@@ -102,6 +102,8 @@ class Record(_Job):
     queries: Count | None = None
     attack_seconds: Amount | None = None
     cut_short: Count | None = None
+    reused_texts: Count | None = None
+    shards: Count | None = None
     labelled: bool = True
     accuracy_by_swaps: list[tuple[Count, Share]] = []
     warnings: list[str] = []
