@@ -32,7 +32,7 @@ run(sys.argv[1:])
 """
 FIRST_WORK = {
     "train": ("synshield.training.fit", "DefendedClassifier", "training_step"),
-    "attack": ("synshield.evaluation.evaluator", "Evaluator", "judge"),
+    "attack": ("synshield.evaluation.evaluator", "Evaluator", "_judge"),
 }
 
 

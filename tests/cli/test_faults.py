@@ -101,7 +101,7 @@ def test_sigterm_is_not_turned_into_success(run, monkeypatch):
 def test_a_stopped_attack_resumes_and_counts_its_earlier_time(run, checkpoint, monkeypatch):
     monkeypatch.setattr(WordCNN, "tokens_per_search", 300)
     settings = [f"checkpoint={checkpoint}", "attack=gsa", "samples=60"]
-    calls = interrupt(monkeypatch, Evaluator, "judge", 3)
+    calls = interrupt(monkeypatch, Evaluator, "_judge", 3)
     stopped = run("attack", *settings, fails=True)
     assert not (stopped.folder / "metrics.json").exists()
     kept = list(Path("store/results").glob("*/*.json"))

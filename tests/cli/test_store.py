@@ -10,6 +10,7 @@ from commands import TINY, write_reviews, write_synonyms
 from toys import toy_cnn
 
 from synshield.evaluation.evaluator import Evaluator
+from synshield.evaluation.journal import Journal
 from synshield.jobs import source_code, training
 from synshield.jobs.store import stored_model
 
@@ -139,6 +140,19 @@ def test_damaged_files_in_the_store_are_made_again(run, checkpoint):
         assert json.loads(path.read_text())["seconds"] > 0
 
 
+def test_a_certificate_that_is_withdrawn_at_the_end_is_not_kept(run, checkpoint, monkeypatch):
+    sum_up = Evaluator.sum_up
+
+    def withdrawing(evaluator, examples, verdicts):
+        verdicts[0].outcome = "survived"
+        return sum_up(evaluator, examples, verdicts)
+
+    monkeypatch.setattr(Evaluator, "sum_up", withdrawing)
+    run("attack", f"checkpoint={checkpoint}", "samples=3")  # auto leaves none undecided
+    (folder,) = Path("store/results").iterdir()
+    assert Journal(folder).verdicts[0].outcome == "survived"
+
+
 def test_a_damaged_clock_costs_no_progress(tmp_path):
     (work := tmp_path / "key/unfinished").mkdir(parents=True)
     (work / "round0.ckpt").touch()
@@ -154,7 +168,7 @@ def test_a_damaged_clock_costs_no_progress(tmp_path):
 def test_a_second_run_reuses_the_model_and_the_verdicts(run, monkeypatch):
     trained = run("train", *TINY).metrics
     first = run("attack", *TINY, "attack=gsa", "samples=40")
-    monkeypatch.setattr(Evaluator, "judge", lambda *_: pytest.fail("it attacked again"))
+    monkeypatch.setattr(Evaluator, "_judge", lambda *_: pytest.fail("it attacked again"))
     second = run("attack", *TINY, "attack=gsa", "samples=40", "fail_under=0")
     assert trained["train_seconds"] > 0
     assert first.metrics["train_seconds"] is None
