@@ -86,10 +86,10 @@ class Oracle:
 
     def is_open(self, rows: Tensor) -> Tensor:
         """Say which of these texts are still worth a query."""
-        undecided = (self._swappable & ~self.broken & ~self.proved)[rows]
+        undecided = self._swappable & ~(self.broken | self.proved)
         if self.out_of_time:
-            self.cut_short[rows[undecided]] = True
-        return undecided & ~self.cut_short[rows]
+            self.cut_short[rows[undecided[rows]]] = True
+        return (undecided & ~self.cut_short)[rows]
 
     def open_rows(self) -> Tensor:
         rows = torch.arange(len(self.labels), device=self.labels.device)
@@ -116,12 +116,15 @@ class Oracle:
 
     def score_edits(self, rows: Tensor, choices: Tensor, edits: Edits) -> Tensor:
         """Return the (E,) losses after single edits."""
-        losses = torch.full(edits.base.shape, -torch.inf, device=rows.device)
-        paid = self._pay(rows[edits.base])
+        texts = rows[edits.base]
+        paid = self._pay(texts)
+        if isinstance(paid, slice) and texts.numel():
+            return self._judge(self.scorer.score_edits(rows, choices, edits), texts, choices, edits)
+        losses = torch.full(texts.shape, -torch.inf, device=rows.device)
         edits = edits.select(paid)
         if len(edits.base):
             logits = self.scorer.score_edits(rows, choices, edits)
-            losses[paid] = self._judge(logits, rows, choices, edits)
+            losses[paid] = self._judge(logits, texts[paid], choices, edits)
         return losses
 
     def score_swaps(self, rows: Tensor, choices: Tensor, wanted: Tensor) -> Tensor:
@@ -185,7 +188,8 @@ class Oracle:
                 self.repeats.compare(
                     losses[again], log_odds_against(logits, self.labels[asked[again]])
                 )
-        self._settle(rows, self.proved)
+        if len(rows):
+            self._settle(rows, self.proved)
 
     def _finite(self, values: Tensor, rows: Tensor, what: str = "output") -> Tensor:
         return check_finite(values, lambda at: self.space.batch.texts[int(rows[at])], what)
@@ -203,17 +207,18 @@ class Oracle:
         if self.max_queries is not None:
             paid = earlier_repeats(rows) + self.queries[rows] < self.max_queries
             self.cut_short[rows[~paid]] = True
-        self.queries += rows[paid].bincount(minlength=len(self.queries))
+            rows = rows[paid]
+        self.queries.add_(rows.bincount(minlength=self.queries.numel()))
         return paid
 
-    def _judge(self, logits: Tensor, rows: Tensor, choices: Tensor, edits: Edits | None) -> Tensor:
-        """Turn logits into losses, and note the flips among them."""
-        texts = rows if edits is None else rows[edits.base]
+    def _judge(self, logits: Tensor, texts: Tensor, choices: Tensor, edits: Edits | None) -> Tensor:
+        """Turn logits into losses, and note the flips among them. `texts` has each one's row."""
         labels = self.labels[texts]
         losses = log_odds_against(self._finite(logits, texts), labels)
         # The log-odds are at least the best rival's lead, so most answers need no closer look.
-        near = (losses >= -max(self.scorer.tolerance, self.shortcuts.rounding)).nonzero().squeeze(1)
-        if len(near):
+        least = -max(self.scorer.tolerance, self.shortcuts.rounding)
+        if losses.numel() and float(losses.max()) >= least:
+            near = (losses >= least).nonzero().squeeze(1)
             rewrites = choices[near] if edits is None else edits.select(near).applied(choices)
             self._note_flips(texts[near], rewrites, logits[near], losses[near])
         return losses
@@ -229,9 +234,9 @@ class Oracle:
         if len(close):
             plain = self._finite(self.scorer.plain_logits(rows[close], choices[close]), rows[close])
             flipped[close] = plain.argmax(1) != labels[close, 0]
-        rows, choices, losses, swaps = (value[flipped] for value in (rows, choices, losses, swaps))
-        if not len(rows):
+        if not flipped.any():
             return
+        rows, choices, losses, swaps = (value[flipped] for value in (rows, choices, losses, swaps))
         # Per text, keep the flip with the fewest swaps, and among those the most confident.
         winners = torch.arange(len(rows), device=rows.device)
         for merit, tie in ((-swaps.float(), 0.0), (losses, TIE), (-winners.float(), 0.0)):

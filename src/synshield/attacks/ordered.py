@@ -1,10 +1,11 @@
 """What the attacks that rank words once and then visit them in order have in common."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from synshield.attacks.oracle import Oracle
-from synshield.attacks.ranking import TIE, first_best
+from synshield.attacks.ranking import TIE
 from synshield.threat.space import Edits
 
 
@@ -24,17 +25,35 @@ def swap_in_order(oracle: Oracle, rows: Tensor, order: Tensor, losses: Tensor) -
         order: (N, L) positions to visit, the swappable ones first.
         losses: (N,) losses of the unchanged texts.
     """
-    choices = oracle.space.unchanged()[rows]
-    swappable, room = oracle.allowed[rows].any(2).sum(1), oracle.space.budget[rows]
-    losses = losses.clone()
-    for turn in range(order.shape[1]):
-        going = (oracle.is_open(rows) & (room > 0) & (swappable > turn)).nonzero().squeeze(1)
+    # The turns are kept track of in numpy, whose small steps cost far less.
+    choices, places, offers, room, reached = (
+        value.cpu().numpy()
+        for value in (
+            oracle.space.unchanged()[rows],
+            order,
+            oracle.allowed[rows[:, None], order],
+            oracle.space.budget[rows],
+            losses.clone(),
+        )
+    )
+    swappable, texts = offers.any(2).sum(1), rows.cpu().numpy()
+
+    def tensor(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(rows.device)
+
+    for turn in range(places.shape[1]):
+        (going,) = (oracle.is_open(rows).cpu().numpy() & (room > 0) & (swappable > turn)).nonzero()
         if not len(going):
             return
-        positions = order[going, turn]
-        loss, option = first_best(oracle.score_position(rows[going], choices[going], positions))
-        better = loss > losses[going] + TIE
+        positions, wanted = places[going, turn], offers[going, turn]
+        base, option = wanted.nonzero()
+        edits = Edits(tensor(base), tensor(positions[base]), tensor(option))
+        found = oracle.score_edits(tensor(texts[going]), tensor(choices[going]), edits)
+        scores = np.full(wanted.shape, -np.inf, dtype=np.float32)
+        scores[wanted] = found.cpu().numpy()
+        best = scores.max(1)
+        better = best > reached[going] + TIE
         going = going[better]
-        choices[going, positions[better]] = option[better]
-        losses[going] = loss[better]
+        choices[going, positions[better]] = (scores >= best[:, None] - TIE).argmax(1)[better]
+        reached[going] = best[better]
         room[going] -= 1

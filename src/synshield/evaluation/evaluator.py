@@ -67,6 +67,7 @@ class Evaluator:
     def __post_init__(self) -> None:
         self.attack.check(type(self.model))
         check_limits(self.max_queries, self.max_seconds)
+        self._shortcuts: Shortcuts | None = None  # as the last search found them
         if any(weight.is_inference() for weight in self.model.parameters()):
             with full_precision():  # weights made in inference mode allow no gradients
                 self.model = copy.deepcopy(self.model)
@@ -98,7 +99,7 @@ class Evaluator:
         buckets = length_buckets(corpus.lengths, self.model.tokens_per_search)
         chunks = [chunk for chunk in buckets if not done.issuperset(chunk.tolist())][shard::shards]
         words_left = sum(int(corpus.lengths[chunk].sum()) for chunk in chunks)
-        shortcuts = Shortcuts(self.model)
+        shortcuts = self._shortcuts = Shortcuts(self.model)
         repeats = Repeats(shortcuts)
         for chunk in _with_progress(chunks) if self.progress else chunks:
             words, now = int(corpus.lengths[chunk].sum()), time.monotonic()
@@ -114,7 +115,7 @@ class Evaluator:
             raise UserError("There are no texts to attack. Give at least one.")
         ordered = [verdicts[index] for index in range(len(examples))]
         caveats.withdraw_certificates(ordered)
-        shortcuts = Shortcuts(self.model)
+        shortcuts = self._shortcuts or Shortcuts(self.model)
         results = Results(
             ordered,
             attack=self.attack.name,

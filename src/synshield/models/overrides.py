@@ -5,7 +5,8 @@ the class that defines it, its *owner*, and for that class's layers as they were
 """
 
 from collections.abc import Iterator
-from inspect import isfunction
+from functools import lru_cache
+from inspect import getattr_static, isfunction
 from typing import Any, NamedTuple
 
 import torch
@@ -118,18 +119,19 @@ def _outside_methods(model_class: type) -> Iterator[tuple[type, str]]:
     for parent in model_class.__mro__:
         if parent not in (nn.Module, object):
             for name, value in vars(parent).items():
-                code = value.fget if isinstance(value, property) else value
-                is_code = callable(code) or isinstance(code, classmethod)
+                code = value.fget if type(value) is property else value
+                is_code = callable(code) or type(code) is classmethod
                 if is_code and name not in _UNRELATED and not _is_ours(code):
                     yield parent, name
 
 
 def _patched(module: nn.Module) -> list[str]:
-    return [
-        name
-        for name, value in vars(module).items()
-        if callable(value) and name not in _UNRELATED and isfunction(getattr(type(module), name, 0))
-    ]
+    return list(vars(module).keys() & _method_names(type(module)))
+
+
+@lru_cache
+def _method_names(kind: type) -> set[str]:
+    return {name for name in dir(kind) if isfunction(getattr_static(kind, name))} - _UNRELATED
 
 
 def _hooks(module: nn.Module) -> int:

@@ -18,10 +18,15 @@ def project(vectors: Tensor, weight: Tensor) -> Tensor:
     """Return `vectors @ weight.T` for (U, D) vectors and an (outputs, D) weight.
 
     On a CPU, torch gives float32 matrix products to MKL, which runs at less than half the speed
-    of oneDNN on AMD processors; a 1×1 convolution reaches oneDNN. That compiles a kernel for each
-    new shape, so the row count is rounded up to one of a few.
+    of oneDNN on AMD processors. Its own product has no gradient; a 1×1 convolution has, and
+    reaches it too. It compiles a kernel for each new shape, so the row count is rounded
+    up to one of a few.
     """
     count = len(vectors)
+    if vectors.is_cpu and count >= _IMAGES and _is_plain_inference(vectors, weight):
+        granule = max(_IMAGES // 2, 1 << (count.bit_length() - 4))
+        padded = F.pad(vectors, (0, 0, 0, -count % granule))
+        return torch.ops.mkldnn._linear_pointwise(padded, weight, None, "none", [], "")[:count]
     if not vectors.is_cpu or count < 4 * _IMAGES:
         return F.linear(vectors, weight)
     granule = max(2 * _IMAGES, 1 << (count.bit_length() - 4))
@@ -31,6 +36,14 @@ def project(vectors: Tensor, weight: Tensor) -> Tensor:
     images = padded.view(_IMAGES, -1, 1, vectors.shape[1]).permute(0, 3, 1, 2)
     products = F.conv2d(images, weight[:, :, None, None])
     return products.permute(0, 2, 3, 1).reshape(len(padded), -1)[:count]
+
+
+def _is_plain_inference(vectors: Tensor, weight: Tensor) -> bool:
+    return (
+        vectors.dtype == weight.dtype == torch.float32
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and torch.backends.mkldnn.is_available()
+    )
 
 
 def weighted_sums(

@@ -25,7 +25,7 @@ class PlainModel(Protocol):
 
 def check_finite(values: Tensor, text_of: Callable[[int], str], what: str = "output") -> Tensor:
     """Return (N, C) logits or bounds, or stop: every comparison with NaN would read as no flip."""
-    if not math.isfinite(values.sum()) and not (sound := values.isfinite().all(1)).all():
+    if not math.isfinite(values.sum().item()) and not (sound := values.isfinite().all(1)).all():
         row = int(sound.to(torch.uint8).argmin())
         raise UserError(
             f"There is NaN or infinity in the model's {what}, {values[row].tolist()}, for the text "
@@ -40,7 +40,7 @@ def log_odds_against(logits: Tensor, labels: Tensor) -> Tensor:
 
     It orders rewrites as F and the cross-entropy do, but keeps its precision where F rounds to 1.
     """
-    true = labels[:, None]
+    true = labels.unsqueeze(1)
     return logits.scatter(1, true, -torch.inf).logsumexp(1) - logits.gather(1, true).squeeze(1)
 
 

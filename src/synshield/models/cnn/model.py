@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from synshield.models.cnn.bounds import bounded_maxima
 from synshield.models.cnn.scorer import CNNScorer
+from synshield.models.cnn.small_scorer import MOST_WORDS, SmallCNNScorer
 from synshield.models.products import project
 from synshield.models.word.classifier import WordClassifier
 from synshield.models.word.intervals import margin_lower_bounds, option_sets
@@ -62,7 +63,9 @@ class WordCNN(WordClassifier):
         return self.output(self.dropout(self.features(self.tap_tables(vectors), index)))
 
     def scorer(self, space: SwapSpace) -> CNNScorer:
-        return CNNScorer(self, space, list(self.kernels), self.bias, self.output)
+        small = space.batch.words.numel() <= MOST_WORDS
+        kind = SmallCNNScorer if small else CNNScorer
+        return kind(self, space, list(self.kernels), self.bias, self.output)
 
     def margin_bounds(self, space: SwapSpace, labels: Tensor, scale: float = 1.0) -> Tensor:
         return WordCNN.logits_and_bounds(self, space, labels, scale)[1]

@@ -78,7 +78,7 @@ class CNNScorer(WordScorer):
         for table in self.tables:
             width = table.shape[1]
             sums = window_sums(table, window_rows(slots, width).transpose(0, 1))
-            others = _maxima_outside(sums, width).flatten(0, 1)
+            others = maxima_outside(sums, width).flatten(0, 1)
             others = others.index_select(0, edits.position * len(slots) + edits.base)
             around = F.pad(slots, (width, width)).unfold(1, 2 * width, 1)[
                 edits.base, edits.position
@@ -126,7 +126,7 @@ class CNNScorer(WordScorer):
                 grid.index_fill_(0, touched.flatten(), 0)
                 others, places = sums.amax(0), sites % bases
             else:
-                others, places = _maxima_outside(sums, width).flatten(0, 1), sites
+                others, places = maxima_outside(sums, width).flatten(0, 1), sites
             for (part, _), new, result in zip(blocks, news, results, strict=True):
                 context = F.embedding(cells[part], source).flatten(1)
                 context -= taps.index_select(0, old[part])
@@ -179,7 +179,7 @@ def _equal_runs(sizes: Tensor, most: int) -> Iterator[tuple[int, slice]]:
         yield from ((size, slice(at, min(at + step, end))) for at in range(start, end, step))
 
 
-def _maxima_outside(sums: Tensor, width: int) -> Tensor:
+def maxima_outside(sums: Tensor, width: int) -> Tensor:
     """Return (L, N, F): for each word, the largest of the (windows, N, F) that it is not in."""
     length = len(sums) - width - 1
     if not sums.is_cpu or sums.shape[1] <= FEW_BASES:

@@ -1,6 +1,7 @@
 """Texts and their rewrites as rows of a word model's embedding."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from synshield.models.word.vocabulary import PADDING, UNKNOWN
@@ -10,6 +11,9 @@ from synshield.threat.space import DELETED, chosen
 
 def distinct(ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """Return the sorted distinct ids, PADDING first, and each id's place among them."""
+    if ids.numel() < size // 64:  # sorting a few is quicker than a pass over the vocabulary
+        found, places = F.pad(ids.flatten(), (1, 0), value=PADDING).unique(return_inverse=True)
+        return found, places[1:].view_as(ids)
     seen = torch.zeros(size, dtype=torch.bool, device=ids.device)
     seen.index_fill_(0, ids.flatten(), True)[PADDING] = True
     return seen.nonzero().squeeze(1), (seen.cumsum(0) - 1).take(ids)

@@ -95,14 +95,16 @@ class WordTables:
         self.tables = [weight.new_empty(capacity, len(weight)) for weight in self.weights]
         self._slots = torch.full((len(embedding),), -1, device=embedding.device)
         self._filled = 0
-        self.slots(ids.new_tensor([PADDING]))
 
     def slots(self, ids: Tensor) -> Tensor:
         """Return each word's row in the tables. Padding has row 0."""
         slots = self._slots.take(ids)
-        missing = ids[slots < 0].unique()
+        missing = ids[slots < 0]
+        if not self._filled:
+            missing = nn.functional.pad(missing, (1, 0), value=PADDING)
         if not len(missing):
             return slots
+        missing = missing.unique()
         start, self._filled = self._filled, self._filled + len(missing)
         vectors = self._embedding.index_select(0, missing).float()
         for table, weight in zip(self.tables, self.weights, strict=True):
