@@ -5,7 +5,6 @@ from toys import toy_cnn, toy_texts, toy_threat
 
 import synshield
 from synshield.errors import UserError
-from synshield.models.checkpoint import save_checkpoint
 from synshield.presets import preset
 
 TEXTS = toy_texts(0, 20)
@@ -16,7 +15,7 @@ RULES = {"synonyms": toy_threat().source, "threat": "papers"}
 def checkpoint(tmp_path):
     model = toy_cnn(encoder={"u0": "w1"})
     model.origin = {"settings": {"threat": preset("threat", "papers") | {"max_fraction": 0.5}}}
-    save_checkpoint(model, tmp_path / "model.ckpt")
+    model.save(tmp_path / "model.ckpt")
     return tmp_path / "model.ckpt"
 
 

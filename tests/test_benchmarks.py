@@ -16,6 +16,7 @@ RUNS = {
     f"limits.py samples=8 {TINY}": "an epoch of 130 texts",
     f"limits.py model=bilstm model.units=8 samples=8 {TINY}": "an epoch of 130 texts",
     f"lstm_rounding.py model=lstm model.units=8 samples=4 {TINY}": "logits differ by",
+    f"one_text.py samples=4 {TINY}": "On 3 more texts",
     "reading.py 200": "200 rows",
 }
 

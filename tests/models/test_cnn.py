@@ -3,7 +3,9 @@ import torch
 import torch.nn.functional as F
 from toys import random_choices, toy_cnn, toy_texts, toy_threat
 
+from synshield.models.cnn import model as cnn_model
 from synshield.models.cnn import scorer as cnn_scorer
+from synshield.models.cnn import small_scorer
 from synshield.models.products import project
 from synshield.models.word.scorer import WordScorer
 from synshield.threat.space import DELETED, MASKED, Edits
@@ -43,13 +45,24 @@ def test_training_gradients_equal_a_textbook_cnn():
 
 
 @pytest.mark.parametrize("count", [1, 63, 64, 1000])
-def test_project_is_a_matrix_product(count):
+@pytest.mark.parametrize("with_gradients", [True, False])
+def test_project_is_a_matrix_product(count, with_gradients):
     vectors, weight = torch.randn(count, 20), torch.randn(12, 20)
-    torch.testing.assert_close(project(vectors, weight), vectors @ weight.T, atol=1e-5, rtol=1e-5)
+    with torch.set_grad_enabled(with_gradients):
+        found = project(vectors, weight)
+    torch.testing.assert_close(found, vectors @ weight.T, atol=1e-5, rtol=1e-5)
+
+
+@pytest.fixture(params=["many texts", "whole rewrites", "edits"])
+def _each_path(request, monkeypatch):
+    monkeypatch.setattr(cnn_model, "MOST_WORDS", 0 if request.param == "many texts" else 10**9)
+    monkeypatch.setattr(small_scorer, "FEW_WINDOWS", 0 if request.param == "edits" else 10**9)
+    monkeypatch.setattr(small_scorer, "MANY_WINDOWS", 10**9)
 
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("sites", ["all", "one each"])
+@pytest.mark.usefixtures("_each_path")
 def test_fast_edits_equal_the_plain_model_on_the_rebuilt_text(seed, sites, monkeypatch):
     monkeypatch.setattr(cnn_scorer, "EDITS_PER_BLOCK", 7)
     monkeypatch.setattr(cnn_scorer, "FEW_BASES", 0 if seed < 2 else 100)
@@ -68,11 +81,15 @@ def test_fast_edits_equal_the_plain_model_on_the_rebuilt_text(seed, sites, monke
     torch.testing.assert_close(
         scorer.score_edits(rows, choices, edits), expected, atol=2e-5, rtol=0
     )
+    expected = model.logits(space.texts(rows[edits.base], edits.applied(choices * 0)))
+    found = scorer.score_edits(rows, choices * 0, edits)  # other bases, for the same scorer
+    torch.testing.assert_close(found, expected, atol=2e-5, rtol=0)
     expected = model.logits(space.texts(rows, choices))
     torch.testing.assert_close(scorer.logits(rows, choices), expected, atol=2e-5, rtol=0)
 
 
 @pytest.mark.parametrize("probe", [MASKED, DELETED])
+@pytest.mark.usefixtures("_each_path")
 def test_probes_equal_the_text_with_the_word_unknown_or_gone(probe):
     model = toy_cnn()
     space = toy_threat().space(model.read(toy_texts()).batch())

@@ -96,7 +96,9 @@ def test_extremes_and_their_gradients_match_a_plain_minimum_and_maximum():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_scorers_bounds_are_the_models(seed):
+@pytest.mark.parametrize("most_words", [0, 10**9])
+def test_the_scorers_bounds_are_the_models(seed, most_words, monkeypatch):
+    monkeypatch.setattr("synshield.models.cnn.model.MOST_WORDS", most_words)
     model = toy_cnn(seed, encoder={"w3": "w4", "u0": "w5"} if seed else None)
     space, labels = bounded(model, toy_texts(seed, 20), toy_threat(seed))
     generator = torch.Generator().manual_seed(seed)

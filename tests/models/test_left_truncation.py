@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from synshield.attacks.auto import Auto
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.bert import FineTunedTransformer
-from synshield.models.checkpoint import load_checkpoint, save_checkpoint
+from synshield.models.checkpoint import load_checkpoint
 from synshield.models.hf import HuggingFaceClassifier
 from synshield.text.batch import Corpus
 from synshield.text.tokens import Swap, apply_swaps, match_case, word_spans
@@ -89,7 +89,7 @@ def test_a_gradient_belongs_to_the_word_that_is_read(folder):
 
 
 def test_a_checkpoint_keeps_the_side(folder, tmp_path):
-    save_checkpoint(FineTunedTransformer(toys.CLASSES, name=folder), tmp_path / "model.ckpt")
+    FineTunedTransformer(toys.CLASSES, name=folder).save(tmp_path / "model.ckpt")
     batch = load_checkpoint(tmp_path / "model.ckpt").read(TEXTS).batch()
     tokenizer = AutoTokenizer.from_pretrained(folder)
     assert list(map(batch.spans, range(len(TEXTS)))) == [spans_read(tokenizer, t) for t in TEXTS]

@@ -16,14 +16,14 @@ from huggingface_hub.utils.tqdm import progress_bar_states
 from tiny_transformers import tiny_transformer
 
 from synshield.models.bert import FineTunedTransformer
-from synshield.models.checkpoint import load_checkpoint, save_checkpoint
+from synshield.models.checkpoint import load_checkpoint
 from synshield.models.victims import as_classifier
 from synshield.threat.pretrained import FilterModel
 
 
 def load_every_way(folder):
     model = FineTunedTransformer(toys.CLASSES, name=folder)
-    save_checkpoint(model, folder / "model.ckpt")
+    model.save(folder / "model.ckpt")
     models = [model, load_checkpoint(folder / "model.ckpt"), as_classifier(folder)]
     _, encoder = FilterModel(str(folder), causal=False).load(torch.device("cpu"))
     return [encoder, *(model.network for model in models)]

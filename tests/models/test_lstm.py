@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 from toys import CLASSES, all_rewrites, random_choices, randomised, toy_texts, toy_threat
 
 from synshield.errors import UserError
-from synshield.models.checkpoint import load_checkpoint, save_checkpoint
+from synshield.models.checkpoint import load_checkpoint
 from synshield.models.lstm import WordBiLSTM, WordLSTM
 from synshield.models.lstm import scorer as lstm_scorer
 from synshield.models.lstm.bounds import mean_output_bounds
@@ -70,7 +70,7 @@ def test_the_bilstm_is_torchs_bidirectional_lstm():
 @KINDS
 def test_a_checkpoint_keeps_the_shape(kind, tmp_path):
     model = toy(kind, layers=2, encoder={"w1": "w2"})
-    save_checkpoint(model, tmp_path / "model.ckpt")
+    model.save(tmp_path / "model.ckpt")
     loaded = load_checkpoint(tmp_path / "model.ckpt")
     assert type(loaded) is kind
     assert torch.equal(loaded.logits(toy_texts()), model.logits(toy_texts()))

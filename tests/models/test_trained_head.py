@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 from synshield.errors import UserError
 from synshield.models.bert import FineTunedTransformer
-from synshield.models.checkpoint import load_checkpoint, save_checkpoint
+from synshield.models.checkpoint import load_checkpoint
 from synshield.models.hf import HuggingFaceClassifier
 
 TEXTS = toys.toy_texts(1)
@@ -37,7 +37,7 @@ def test_a_new_class_gets_a_new_output_which_a_checkpoint_keeps(tmp_path, caplog
     own = trained(tmp_path, ["pos", "neg"])
     model = FineTunedTransformer(["mixed", "neg", "pos"], name=tmp_path)
     assert "the outputs for [mixed] start at random" in caplog.text
-    save_checkpoint(model, tmp_path / "model.ckpt")
+    model.save(tmp_path / "model.ckpt")
     logits = load_checkpoint(tmp_path / "model.ckpt").logits(TEXTS)
     torch.testing.assert_close(logits[:, 1:], own.flip(1))
 

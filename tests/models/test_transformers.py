@@ -18,7 +18,7 @@ from synshield.defenses.adversarial import ATFL
 from synshield.errors import UserError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.bert import FineTunedTransformer
-from synshield.models.checkpoint import load_checkpoint, save_checkpoint
+from synshield.models.checkpoint import load_checkpoint
 from synshield.models.classifier import TrainingWords
 from synshield.models.hf import HuggingFaceClassifier
 from synshield.models.scorer import log_odds_against
@@ -260,7 +260,7 @@ def test_adversarial_training_reaches_every_weight(folder, bfloat16):
 @pytest.mark.parametrize("encoder", [None, ENCODER])
 def test_a_checkpoint_needs_no_other_file(folder, encoder, tmp_path):
     model = fine_tuned(shutil.copytree(folder, tmp_path / "start"), encoder, max_tokens=20)
-    save_checkpoint(model, tmp_path / "model.ckpt")
+    model.save(tmp_path / "model.ckpt")
     shutil.rmtree(tmp_path / "start")
     loaded, texts = load_checkpoint(tmp_path / "model.ckpt"), toys.toy_texts(8) + AWKWARD
     assert loaded.classes == toys.CLASSES
@@ -282,7 +282,7 @@ def test_the_fingerprint_follows_the_weights(folders, tmp_path):
 
 def test_an_export_predicts_the_same_without_synshield(folder, tmp_path):
     model, texts = fine_tuned(folder, max_tokens=12), toys.toy_texts(9) + AWKWARD
-    save_checkpoint(model, tmp_path / "model.ckpt")
+    model.save(tmp_path / "model.ckpt")
     export.main([str(tmp_path / "model.ckpt"), str(tmp_path / "out")])
     expected = model.predict_proba(texts)
     np.testing.assert_allclose(pipeline_probabilities(tmp_path / "out", texts), expected, atol=1e-4)
@@ -297,7 +297,7 @@ def test_export_refuses_to_drop_sem_or_replace_files(folders, tmp_path):
         (toys.toy_cnn(), tmp_path / "out", "only model=bert"),
         (fine_tuned(folders["bert"]), tmp_path, "new or empty"),
     ]:
-        save_checkpoint(model, checkpoint)
+        model.save(checkpoint)
         with pytest.raises(SystemExit, match=message):
             export.main([str(checkpoint), str(target)])
         assert list(tmp_path.iterdir()) == [checkpoint]

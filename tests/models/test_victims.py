@@ -18,7 +18,6 @@ from synshield.attacks.fgpm import FGPM
 from synshield.errors import UserError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.bert import FineTunedTransformer
-from synshield.models.checkpoint import save_checkpoint
 from synshield.models.hf import HuggingFaceClassifier
 from synshield.models.victims import as_classifier
 
@@ -71,7 +70,7 @@ def test_a_folder_a_pair_a_pipeline_and_a_checkpoint(folder, tmp_path):
         assert model.has_gradients
         torch.testing.assert_close(model.logits(TEXTS), expected, rtol=0, atol=1e-4)
     cnn = toys.toy_cnn()
-    save_checkpoint(cnn, tmp_path / "model.ckpt")
+    cnn.save(tmp_path / "model.ckpt")
     assert as_classifier(cnn) is cnn
     assert torch.equal(as_classifier(tmp_path / "model.ckpt").logits(TEXTS), cnn.logits(TEXTS))
 

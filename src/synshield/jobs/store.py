@@ -11,7 +11,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from synshield.files import write_json
-from synshield.models.checkpoint import save_checkpoint
 from synshield.models.classifier import Classifier
 from synshield.records.damage import DamagedError, reading
 
@@ -35,7 +34,7 @@ def stored_model(
         with _alone_in(folder):
             if not checkpoint.exists():
                 started = time.monotonic() - _start_clock(work)
-                save_checkpoint(train(work), checkpoint)
+                train(work).save(checkpoint)
                 shutil.rmtree(work, ignore_errors=True)
                 return checkpoint, time.monotonic() - started
     log.info("Reusing the model in %s", folder)

@@ -10,15 +10,9 @@ from typing import Any
 import torch
 
 from synshield.errors import UserError
-from synshield.models.checkpoint_format import DAMAGE, KINDS, kind_of, load_tensors, read_checkpoint
+from synshield.models.checkpoint_format import KINDS, kind_of, read_checkpoint
 from synshield.models.classifier import Classifier
 from synshield.models.precision import full_precision
-
-__all__ = ["DAMAGE", "checkpoint_origin", "load_checkpoint", "load_tensors", "save_checkpoint"]
-
-
-def save_checkpoint(model: Classifier, path: Path) -> None:
-    model.save(path)
 
 
 def load_checkpoint(path: Path | str) -> Classifier:
@@ -46,7 +40,7 @@ def checkpoint_origin(path: Path | str) -> dict[str, Any]:
     return read_checkpoint(Path(path).expanduser(), with_weights=False)["origin"]
 
 
-def _descendants(parent: type[Classifier]) -> Iterator[type[Classifier]]:
+def _descendants(parent: type) -> Iterator[type[Classifier]]:
     for child in parent.__subclasses__():
         yield child
         yield from _descendants(child)

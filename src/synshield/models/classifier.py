@@ -65,7 +65,7 @@ class Classifier(RecordsArguments, nn.Module):
                 construct(self, *arguments, **named)
                 self.layers_as_built[cls] = layers_of(self)
 
-            cls.__init__ = noting_layers  # type: ignore[method-assign,assignment]
+            cls.__init__ = noting_layers  # type: ignore[method-assign]
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__()

@@ -126,7 +126,7 @@ def _outside_methods(model_class: type) -> Iterator[tuple[type, str]]:
 
 
 def _patched(module: nn.Module) -> list[str]:
-    return list(vars(module).keys() & _method_names(type(module)))
+    return list(vars(module).keys() & _method_names(type(module)))  # type: ignore[arg-type]
 
 
 @lru_cache
