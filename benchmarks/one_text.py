@@ -1,6 +1,6 @@
-"""How long `synshield.evaluate` takes on one new text, after its first call.
+"""How long `synshield.evaluate` takes with PWWS on one new text, after its first call.
 
-    python benchmarks/one_text.py dataset=ag_news ... attack=pwws samples=200
+    python benchmarks/one_text.py dataset=ag_news ... samples=200
 
 It takes the keys of attack.py, and trains the model first if the store lacks it.
 """
@@ -15,11 +15,11 @@ import synshield
 
 
 def main() -> None:
-    job, model = job_and_model(["attack=pwws", "samples=200", *sys.argv[1:]])
+    job, model = job_and_model(["samples=200", *sys.argv[1:]])
     examples, wall, cpu = job.sample(), [], []
     for text, label in zip(examples.texts, examples.labels, strict=True):
         started = time.perf_counter(), time.process_time()
-        synshield.evaluate(model, [text], [examples.classes[label]], attack=job.choices["attack"])
+        synshield.evaluate(model, [text], [examples.classes[label]], attack="pwws")
         wall.append(1e3 * (time.perf_counter() - started[0]))
         cpu.append(1e3 * (time.process_time() - started[1]))
     low, median, high = statistics.quantiles(wall[1:])

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from omegaconf import OmegaConf
 from tiny_transformers import tiny_transformer
 from toys import (
     CLASSES,
@@ -25,7 +24,7 @@ from synshield.errors import ImpossibleError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.classifier import TrainingWords
 from synshield.models.function import FunctionClassifier
-from synshield.presets import CONFIG_DIR, build, choices_of, preset
+from synshield.presets import build, choices_of, preset
 from synshield.text.tokens import apply_swaps
 
 ATTACKS = choices_of("attack")
@@ -47,7 +46,7 @@ def model_of(tmp_path_factory):
         if name == "hf":
             folder = tiny_transformer(tmp_path_factory.mktemp(name), "roberta")
             return build(preset("victim", name) | {"name": str(folder)})
-        node = OmegaConf.to_container(OmegaConf.load(CONFIG_DIR / "model" / f"{name}.yaml"))
+        node = preset("model", name)
         if name == "bert":
             folder = tiny_transformer(tmp_path_factory.mktemp(name))
             model = build(node | {"name": str(folder), "max_tokens": None}, classes=CLASSES)
