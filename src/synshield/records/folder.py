@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -76,9 +77,10 @@ def set_aside(folder: Path, others: Iterable[str] = ()) -> None:
     paths = [folder / name for name in (METRICS, EXAMPLES, *others)]
     if not (paths := [path for path in paths if path.exists()]):
         return
-    places = (folder / EARLIER / str(number) for number in itertools.count(1))
-    place = next(place for place in places if not place.exists())
-    place.mkdir(parents=True)
+    subfolders = (folder / EARLIER / str(number) for number in itertools.count(1))
+    kept = next(path for path in subfolders if not path.exists())
+    kept.mkdir(parents=True)
     for path in paths:
-        path.rename(place / path.name)
-    log.warning("%s held the files of another run. They are now in %s", folder, place)
+        path.rename(kept / path.name)
+    moved = textwrap.shorten(", ".join(path.name for path in paths), 70, placeholder=" ...")
+    log.warning("An earlier run's files (%s) are now in %s", moved, kept)
