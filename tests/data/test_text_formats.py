@@ -42,7 +42,7 @@ def test_plain_text_is_not_taken_for_a_table(case, read):
 
 
 def test_a_label_then_its_text(read):
-    content = '1 warm , dry\n0\t"cold"  room\n'
+    content = '1 warm , dry \n0\t"cold"  room\n'
     for keys in ({}, {"header": False, "text": 2, "label": 1}):
         with pytest.raises(UserError, match=r"dataset\.format=label_text"):
             read("a.txt", content, **keys)

@@ -25,7 +25,7 @@ def lines_table(lines: Iterable[str], origin: str, format: str, columns: Columns
         if format == "lines":
             return [line]
         if format == "label_text":
-            label, text, *_ = *line.split(None, 1), ""
+            label, text, *_ = *line.strip().split(None, 1), ""
         else:
             before, *rest = _FASTTEXT_LABEL.split(line)
             if len(rest) != 2:
