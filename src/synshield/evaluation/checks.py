@@ -27,6 +27,7 @@ def evaluation_warnings(
     findings = [
         *caveat_warnings(results.examples),
         *model.findings(),
+        *threat.findings(),
         _lost_shortcuts(shortcuts),
         _unconfirmed_flips(results),
         _useless_gradients(model, threat, results)

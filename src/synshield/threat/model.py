@@ -135,6 +135,12 @@ class ThreatModel:
         ):
             raise SoundnessError(f"An attack claimed swaps that are not legal: {swaps} in {text!r}")
 
+    def findings(self) -> list[str]:
+        """Return what makes these rules narrower than the user may think."""
+        if not (count := self.table.left_out):
+            return []
+        return [f"Entries of the synonyms that are not single words were not tried: {count:,}."]
+
     def describe(self) -> dict[str, object]:
         """Return what a result must record, with a fingerprint that equal rules share."""
         rules = {

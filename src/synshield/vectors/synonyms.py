@@ -102,13 +102,11 @@ def load_synonyms(
     _check_limits(k, delta, keys)
     k = None if k is None else int(k)
     if isinstance(source, Mapping):
-        current, is_table = _Source(_mapping_version(source), source, "the synonym table"), True
+        current = _Source(_mapping_version(source), source, "the synonym table")
     else:
         path = Path(source).expanduser()
-        current, is_table = (
-            _Source(checked_digest(path, _PATH_KEY), path, str(path)),
-            _is_table(path),
-        )
+        current = _Source(checked_digest(path, _PATH_KEY), path, str(path))
+    is_table = isinstance(source, Mapping) or _is_table(path)
     name = current.name
     if is_table and delta is not None:
         raise UserError(
