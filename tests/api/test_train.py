@@ -75,7 +75,7 @@ def test_python_and_the_command_train_the_same_weights(tmp_path):
 
 
 def test_python_and_the_command_give_the_same_verdicts(tmp_path):
-    model = trained(synonyms=write_synonyms(tmp_path / "synonyms.json"))
+    model = trained()
     model.save(tmp_path / "model.ckpt")
     keys = {
         "checkpoint": tmp_path / "model.ckpt",
