@@ -128,6 +128,20 @@ def test_a_transformer_s_subclass_is_judged_as_it_is(tmp_path, method):
     assert_true_verdicts(model, run(model))
 
 
+@pytest.mark.parametrize("change", ["hook", "layer", "half"])
+def test_a_changed_transformer_is_judged_as_it_is(tmp_path, change):
+    model = HuggingFaceClassifier(tiny_transformer(tmp_path))
+    if change == "hook":
+        model.network.classifier.register_forward_hook(lambda _, __, logits: logits.flip(1))
+    elif change == "layer":
+        model.network.classifier = nn.Sequential(model.network.classifier, nn.Softsign())
+    else:
+        model.bfloat16()
+    results = run(model)
+    assert_true_verdicts(model, results, all_decided=change != "half")
+    assert "do not cover" in results.warnings[0]
+
+
 def test_a_word_model_may_define_forward_alone():
     class OnlyForward(WordClassifier):
         def forward(self, batch):

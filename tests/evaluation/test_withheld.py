@@ -115,11 +115,12 @@ class TestChance:
         )
         assert outcomes(results) == ["survived"] * 2
 
-    def test_in_stock_layers(self):
-        model = toy_cnn()
-        model.dropout = torch.nn.Identity()
-        model.output.register_forward_hook(lambda _, __, z: z + 0.01 * torch.rand_like(z))
-        assert run(model, ["w1 w3", "w4"], {"w1": ["w2"]}).certified_accuracy == 0
+    def test_in_a_stock_layer(self):
+        model = randomised(WordLSTM(CLASSES, embedding_size=6, units=4, layers=2))
+        model.stacks[0].dropout = 0.5  # the stacks are always in training mode
+        results = run(model, ["w1 w3", "w4"], {"w1": ["w2"]})
+        assert results.certified_accuracy == 0
+        assert "output is random" in results.warnings[0]
 
     def test_a_steady_function_keeps_its_certificates(self):
         results = run(steady, [*self.TEXTS, "good and bad"])

@@ -1,4 +1,4 @@
-"""The one door between a search and a model: it counts queries and keeps the verdicts."""
+"""A search's only access to a model: it counts queries and keeps the verdicts."""
 
 import math
 import time

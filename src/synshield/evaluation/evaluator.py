@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -23,6 +24,7 @@ from synshield.evaluation.agreement import shortcuts_agree
 from synshield.evaluation.checks import evaluation_warnings
 from synshield.evaluation.results import Results
 from synshield.models.classifier import Classifier
+from synshield.models.overrides import is_ours
 from synshield.models.precision import full_precision
 from synshield.models.scorer import log_odds_against
 from synshield.models.shortcuts import Shortcuts, plain_logits
@@ -176,7 +178,8 @@ class Evaluator:
             if not shortcuts_agree(oracle := ask()):
                 shortcuts.give_up()
                 oracle = ask()
-            self._search(oracle)
+            with _quickest_mode(self.attack, oracle):
+                self._search(oracle)
             self._record(space, oracle, [verdicts[row] for row in right])
         if repeats.needed:
             _repeat_clean_texts(shortcuts, repeats, batch, logits, verdicts)
@@ -246,6 +249,12 @@ class Evaluator:
             verdict.outcome, verdict.decided_by = "broken", oracle.decided_by[row]
             verdict.adversarial, verdict.adversarial_prediction = text, self.model.classes[new]
             verdict.swaps, verdict.queries_to_break, verdict.cut_short = swaps, spent[row], False
+
+
+def _quickest_mode(attack: Attack, oracle: Oracle) -> AbstractContextManager[object]:
+    """Small operations are a tenth quicker in inference mode, which others' code may not bear."""
+    ours = is_ours(type(attack)) and not oracle.shortcuts.runs_outside_code
+    return torch.inference_mode() if ours and not oracle.scorer.uses_autograd else nullcontext()
 
 
 def _repeat_clean_texts(

@@ -82,17 +82,17 @@ class Changes:
             return found
         if self.half_dtype:
             found.append(f"weights in {self.half_dtype}")
-        known = (c for c in self._class.__mro__ if _is_ours(c) or issubclass(owner, c))
+        known = (c for c in self._class.__mro__ if is_ours(c) or issubclass(owner, c))
         built = next(self._built[c] for c in known if c in self._built)
         for name, layer in built.items():
-            if self._layers.get(name) != layer or (layer.patches and _is_ours(owner)):
+            if self._layers.get(name) != layer or (layer.patches and is_ours(owner)):
                 return [*found, f"a changed or hooked layer, {name}"]
         return found
 
     @property
     def runs_outside_code(self) -> bool:
         """Whether any of the forward pass, or of a shortcut, is code that we know nothing of."""
-        ours = next(filter(_is_ours, self._class.__mro__))
+        ours = next(filter(is_ours, self._class.__mro__))
         return (
             not self._has_weights  # it wraps a function
             or self._hooked
@@ -110,7 +110,7 @@ def _unknown_to(owner: type, methods: list[tuple[Any, str]]) -> list[str]:
         name
         for place, name in methods
         if name not in free and hasattr(owner, name) and not _is_abstract(getattr(owner, name))
-        if not (place and issubclass(owner, place) and not _is_ours(place))  # the owner's own code
+        if not (place and issubclass(owner, place) and not is_ours(place))  # the owner's own code
     }
     return sorted(names)
 
@@ -121,7 +121,7 @@ def _outside_methods(model_class: type) -> Iterator[tuple[type, str]]:
             for name, value in vars(parent).items():
                 code = value.fget if type(value) is property else value
                 is_code = callable(code) or type(code) is classmethod
-                if is_code and name not in _UNRELATED and not _is_ours(code):
+                if is_code and name not in _UNRELATED and not is_ours(code):
                     yield parent, name
 
 
@@ -142,5 +142,5 @@ def _is_abstract(method: object) -> bool:
     return getattr(method, "__isabstractmethod__", False)
 
 
-def _is_ours(code: object) -> bool:
+def is_ours(code: object) -> bool:
     return str(getattr(code, "__module__", "")).startswith("synshield.")

@@ -65,6 +65,7 @@ class Scorer:
     tolerance = 0.0
     # Whether gradients may be taken in bfloat16. Training sets it, as no verdict rests on them.
     rough_gradients = False
+    uses_autograd = True  # for `gradients`
 
     def __init__(self, model: PlainModel, space: SwapSpace) -> None:
         self.model = model

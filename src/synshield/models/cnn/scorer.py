@@ -27,6 +27,7 @@ class CNNScorer(WordScorer):
     """Works on float32 copies of the layers' weights, as `WordCNN` holds them."""
 
     tolerance = 1e-4
+    uses_autograd = False
 
     def __init__(
         self,

@@ -64,7 +64,7 @@ class SmallCNNScorer(CNNScorer):
     def margin_bounds(self, rows: Tensor, labels: Tensor) -> Tensor:
         """Give each position a row of its own, with the extremes of its options."""
         slots = F.pad(self._slots[rows, :, :DELETED].flatten(0, 1), (0, 0, 1, 0))
-        options = F.embedding(slots, self._table.flatten(1))
+        options = F.embedding(slots, self._table.flatten(1)).unflatten(2, (-1, self.filters))
         own = torch.arange(1, len(slots), device=rows.device).view(len(rows), -1)
         own = F.pad(own, (self._width, self._width))
         low, high = (
@@ -80,7 +80,7 @@ class SmallCNNScorer(CNNScorer):
     def _sums(self, table: Tensor, slots: Tensor) -> Tensor:
         """Return (N, windows, F) for each whole window of (N, L) slots."""
         taps = self._offsets.addcmul(slots.unfold(1, self._width, 1).unsqueeze(2), self._strides)
-        return window_sums(table.view(len(table), -1, self.filters), taps).flatten(2)
+        return window_sums(table, taps).flatten(2)
 
     def _head(self, maxima: Tensor) -> Tensor:
         return self.output(maxima.add_(self.bias).relu_())
