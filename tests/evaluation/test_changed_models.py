@@ -13,7 +13,7 @@ from synshield.defenses.ibp import IBP
 from synshield.errors import ImpossibleError
 from synshield.evaluation.evaluator import Evaluator
 from synshield.models.cnn import WordCNN
-from synshield.models.cnn.scorer import CNNScorer
+from synshield.models.cnn.small_scorer import SmallCNNScorer
 from synshield.models.hf import HuggingFaceClassifier
 from synshield.models.lstm import WordBiLSTM, WordLSTM
 from synshield.models.word import WordClassifier
@@ -198,8 +198,8 @@ def test_wrong_bounds_of_a_subclass_are_found_out():
 def test_a_wrong_scorer_is_found_out_again_after_the_weights_change(monkeypatch):
     model = toy_cnn()
     assert run(model).warnings == []
-    fast = CNNScorer.score_edits
-    monkeypatch.setattr(CNNScorer, "score_edits", lambda *arguments: -fast(*arguments))
+    fast = SmallCNNScorer.score_edits
+    monkeypatch.setattr(SmallCNNScorer, "score_edits", lambda *arguments: -fast(*arguments))
     with torch.no_grad():
         model.bias += 0.1
     results = run(model)

@@ -111,9 +111,10 @@ class TestChance:
         monkeypatch.setattr(FunctionClassifier, "tokens_per_search", 6)
         noise = itertools.count()
         results = run(
-            lambda text: 0.8 + ("long" in text) * next(noise) * 1e-3, ["good", "a long good one"]
+            lambda text: 0.8 + ("long" in text) * next(noise) * 1e-3,
+            ["good"] * 8 + ["a long good one"],
         )
-        assert outcomes(results) == ["survived"] * 2
+        assert outcomes(results) == ["survived"] * 9
 
     def test_in_a_stock_layer(self):
         model = randomised(WordLSTM(CLASSES, embedding_size=6, units=4, layers=2))

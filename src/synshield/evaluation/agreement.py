@@ -15,7 +15,8 @@ from synshield.threat.space import Edits, chosen
 SAMPLED_TEXTS = 4  # where the code is all our own; otherwise every text is checked
 SWAPPED_SHARES = (0.2, 1.0)  # of a text's words, in each of its rewrites
 
-_agreed: WeakKeyDictionary[Classifier, list[tuple[int, int]]] = WeakKeyDictionary()
+# For each model and kind of scorer, the weights with which the two last agreed.
+_agreed: WeakKeyDictionary[Classifier, dict[type, list[tuple[int, int]]]] = WeakKeyDictionary()
 
 
 def shortcuts_agree(oracle: Oracle) -> bool:
@@ -26,13 +27,14 @@ def shortcuts_agree(oracle: Oracle) -> bool:
     if shortcuts.runs_outside_code:
         return _agree_on(oracle, torch.arange(len(oracle.labels), device=model.device))
     weights = [(weight.data_ptr(), weight._version) for weight in model.parameters()]
-    if _agreed.get(model) == weights:
+    agreed = _agreed.setdefault(model, {})
+    if agreed.get(type(oracle.scorer)) == weights:
         return True
     rows = oracle.scorer.space.allowed.flatten(1).any(1).nonzero().squeeze(1)[-SAMPLED_TEXTS:]
     if not len(rows):
         return True
     if agree := _agree_on(oracle, rows):
-        _agreed[model] = weights
+        agreed[type(oracle.scorer)] = weights
     return agree
 
 

@@ -40,7 +40,7 @@ def checkpoint_origin(path: Path | str) -> dict[str, Any]:
     return read_checkpoint(Path(path).expanduser(), with_weights=False)["origin"]
 
 
-def _descendants(parent: type) -> Iterator[type[Classifier]]:
+def _descendants(parent: Any) -> Iterator[type[Classifier]]:
     for child in parent.__subclasses__():
         yield child
         yield from _descendants(child)

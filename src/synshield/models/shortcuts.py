@@ -1,6 +1,7 @@
 """The fast scorer and the bounds that hold for a model as it is now, and else the plain path."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -107,7 +108,8 @@ class PlainScorer(Scorer):
     def _estimator(self) -> Scorer:
         """Gradients only steer a search, so those of the simplest inherited scorer will do."""
         parents: list[Any] = owners(type(self.model), "scorer")[::-1]
-        return next(filter(_has_gradients, (c.scorer(self.model, self.space) for c in parents)))
+        model = deepcopy(self.model).float() if Changes(self.model).half_dtype else self.model
+        return next(filter(_has_gradients, (c.scorer(model, self.space) for c in parents)))
 
     def word_vectors(self) -> tuple[Tensor, Tensor]:
         return self._estimator.word_vectors()
