@@ -32,6 +32,11 @@ def test_format_1_gives_the_same_probabilities(name, tmp_path, monkeypatch):
         assert loaded.has_encoder == (name == "cnn_sem")
 
 
+def test_format_1_s_filters_get_their_stable_names():
+    threat = load_checkpoint(FORMAT_1 / "cnn.ckpt").origin["settings"]["threat"]
+    assert threat["filters"]["dictionary"] == {"type": "same_word_form", "min_zipf": 3.0}
+
+
 def test_a_flipped_bit_is_refused_by_name_or_changes_nothing(tmp_path):
     model, path, rng, refused = toy_cnn(), tmp_path / "model.ckpt", random.Random(0), 0
     model.save(path)

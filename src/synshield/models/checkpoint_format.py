@@ -10,6 +10,7 @@ import torch
 
 from synshield.errors import UserError
 from synshield.files import atomic_path
+from synshield.threat.filter_types import migrate_threat
 
 FORMAT = 2
 # The names in files never change; the classes may move. Other classes go by module and name.
@@ -93,4 +94,7 @@ def load_tensors(path: Path, *, with_weights: bool = True) -> Any:
 
 
 def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+    settings = contents["origin"].get("settings", {})
+    if threat := settings.get("threat"):
+        settings["threat"] = migrate_threat(threat)
     return contents | {"kind": _FORMAT_1_KINDS.get(contents["kind"], contents["kind"])}
