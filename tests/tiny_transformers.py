@@ -15,11 +15,14 @@ def tiny_transformer(folder, kind="bert", classes=toys.CLASSES, *, seed=0, **con
     """Save a classifier for `model.name` or `victim.name`. Only DistilBERT ignores letter case."""
     from transformers import AutoConfig, AutoModelForSequenceClassification
 
-    tokenizer = _byte_level() if kind == "roberta" else _word_piece(kind)
+    like_roberta = kind in ("roberta", "xlm-roberta", "camembert")
+    tokenizer = (_byte_level if kind == "roberta" else _unigram if like_roberta else _word_piece)(
+        kind
+    )
     shape = {
         "vocab_size": len(tokenizer),
         "pad_token_id": tokenizer.pad_token_id,
-        "max_position_embeddings": MAX_TOKENS + 2 * (kind == "roberta"),
+        "max_position_embeddings": MAX_TOKENS + 2 * like_roberta,
         "hidden_size": 16,
         "num_hidden_layers": 2,
         "num_attention_heads": 2,
@@ -35,7 +38,7 @@ def tiny_transformer(folder, kind="bert", classes=toys.CLASSES, *, seed=0, **con
         # Centre and spread the logits, or one class would win whatever the text.
         texts = toys.toy_texts(seed + 1000, 40)
         logits = network(**tokenizer(texts, padding=True, return_tensors="pt")).logits
-        head = network.classifier.out_proj if kind == "roberta" else network.classifier
+        head = getattr(network.classifier, "out_proj", network.classifier)
         spread = logits.std(0).clamp(min=0.05)
         head.weight /= spread[:, None]
         head.bias.copy_((head.bias - logits.mean(0)) / spread)
@@ -54,12 +57,12 @@ def _word_piece(kind):
     characters = [*"abcdefghijklmnopqrstuvwxyzUW0123456789"]
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *",.'", *characters, *WHOLE_WORDS]
     vocabulary = _numbered([*pieces, *(f"##{character}" for character in characters)])
-    if kind == "bert":
+    if kind != "distilbert":
         return BertTokenizer(vocabulary, do_lower_case=False)
     return DistilBertTokenizer(vocab=vocabulary, do_lower_case=True)
 
 
-def _byte_level():
+def _byte_level(_):
     """As in RoBERTa, a word's pieces depend on whether a space comes before it."""
     from tokenizers.pre_tokenizers import ByteLevel
     from transformers import RobertaTokenizer
@@ -67,3 +70,12 @@ def _byte_level():
     merges = [("Ġ", "w"), *(("1", digit) for digit in "012345")]
     pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
     return RobertaTokenizer(vocab=_numbered([*pieces, *map("".join, merges)]), merges=merges)
+
+
+def _unigram(_):
+    """As in XLM-R, a piece can hold the end of a word and the comma after it."""
+    from transformers import XLMRobertaTokenizer
+
+    characters = [*"▁,.'abcdefghijklmnopqrstuvwxyzUW0123456789"]
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *characters, "▁w", "▁w1", "▁w2", "7,", "<mask>"]
+    return XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])

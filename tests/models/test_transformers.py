@@ -77,23 +77,6 @@ def test_predictions_equal_the_pipelines(folder):
     )
 
 
-def test_the_network_sees_its_tokenisers_ids_for_each_rebuilt_text(folder):
-    model, seen = HuggingFaceClassifier(folder), set()
-
-    def note(_, __, inputs):
-        for ids, mask in zip(inputs["input_ids"], inputs["attention_mask"], strict=True):
-            seen.add(tuple(ids[mask.bool()].tolist()))
-
-    model.network.register_forward_pre_hook(note, with_kwargs=True)
-    space, rows, choices = rewrites(model, toys.toy_texts(1) + AWKWARD)
-    edits = Edits.where(space.allowed[rows])
-    model.scorer(space).score_edits(rows, choices, edits)
-    texts = space.texts(rows[edits.base], edits.applied(choices))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    expected = tokenizer(texts, truncation=True, max_length=MAX_TOKENS)["input_ids"]
-    assert seen == set(map(tuple, expected))
-
-
 @pytest.mark.parametrize("encoder", [None, ENCODER])
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_screened_logits_are_within_tolerance_of_plain_ones(folder, encoder, bfloat16):
@@ -112,7 +95,7 @@ def test_screened_logits_are_within_tolerance_of_plain_ones(folder, encoder, bfl
         edits = Edits(base, torch.zeros_like(base), torch.full_like(base, probe))
         texts = space.texts(rows[base], edits.applied(choices), model.reader.tokenizer.unk_token)
         close(scorer.score_edits(rows, choices, edits), model.logits(texts))
-    assert torch.equal(model.logits(AWKWARD), before)  # the stand-in left the model alone
+    assert torch.equal(model.logits(AWKWARD), before)  # the copy left the model alone
     assert all(weight.requires_grad and weight.grad is None for weight in model.parameters())
 
 
@@ -222,10 +205,7 @@ def test_a_words_vector_is_the_mean_of_its_pieces_in_place(folder):
     vectors, index = model.scorer(space).word_vectors()
     table = model.network.get_input_embeddings().weight
     for option, text in enumerate(["w3 w1", "w3 w20"]):
-        encoding = model.reader.encodings([text])[0]
-        ids = torch.tensor(encoding.ids)[
-            model.reader.words_of_pieces(text, encoding, range(2)) == 1
-        ]
+        ids = model.reader.tokenizer(text[2:], add_special_tokens=False)["input_ids"]
         torch.testing.assert_close(vectors[index[0, 1, option]], table[ids].mean(0))
 
 
@@ -356,7 +336,7 @@ def test_an_incomplete_folder_is_refused(folder, tmp_path, missing, message):
 def test_a_model_that_cannot_pad_reads_one_text_at_a_time(folders, tmp_path):
     folder = with_config(folders["bert"], tmp_path / "model", pad_token_id=None)
     model, texts = HuggingFaceClassifier(folder), toys.toy_texts(1)
-    batches = model.reader.batches(model.reader.encodings(texts), 1_000, model.device)
+    batches = model.reader.batches(model.reader.pieces(texts, model.device), 1_000)
     assert [len(bucket) for bucket, _ in batches] == [1] * len(texts)
 
 

@@ -66,6 +66,8 @@ class Scorer:
     # Whether gradients may be taken in bfloat16. Training sets it, as no verdict rests on them.
     rough_gradients = False
     uses_autograd = True  # for `gradients`
+    # Whether it has `estimate_edits`.
+    estimates_edits = False
 
     def __init__(self, model: PlainModel, space: SwapSpace) -> None:
         self.model = model
@@ -98,6 +100,15 @@ class Scorer:
 
     def gradients(self, rows: Tensor, choices: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Return logits, and the (N, L, D) gradient of `log_odds_against` at each word vector."""
+        raise NotImplementedError
+
+    def estimate_edits(
+        self, rows: Tensor, choices: Tensor, labels: Tensor, edits: Edits
+    ) -> tuple[Tensor, Tensor]:
+        """Return logits, and about how much each edit would add to `log_odds_against`.
+
+        The edits of a rewrite that is plainly flipped are not priced, and get 0.
+        """
         raise NotImplementedError
 
     def margin_bounds(self, rows: Tensor, labels: Tensor) -> Tensor:

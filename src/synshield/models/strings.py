@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain, pairwise
 
 import torch
 from torch import Tensor
@@ -10,8 +10,6 @@ from torch import Tensor
 from synshield.models.classifier import Classifier
 from synshield.models.scorer import Scorer
 from synshield.text.batch import TextBatch
-from synshield.text.lexicon import NO_WORD
-from synshield.text.tokens import match_case
 from synshield.threat.space import Edits, SwapSpace
 
 # A scorer forgets its answers once it holds about this many characters of text.
@@ -34,30 +32,29 @@ class StringClassifier(Classifier):
         return self.classify(space.texts(rows, choices, self.unknown_token))
 
     def scorer(self, space: SwapSpace) -> "StringScorer":
-        return StringScorer(self, space)
+        return CachingScorer(self, space)
 
 
 class Rewriter:
     """Gives the texts that `SwapSpace.texts` does, having spelled each option only once."""
 
     def __init__(self, space: SwapSpace, masked: str) -> None:
-        self.space, self.masked = space, masked
+        self.space, self.masked, self._allowed = space, masked, space.allowed
         self._texts: dict[int, tuple[list[str], list[list[str]]]] = {}
 
     def split(self, row: int) -> tuple[list[str], list[list[str]]]:
         """Return a text as gap, word, gap, …, gap, and each word's spelling under every choice."""
         if row not in self._texts:
-            batch = self.space.batch
-            text, words = batch.texts[row], batch.lexicon.words
-            parts, spellings, cursor = [], [], 0
-            options = self.space.options[row, :, 1:].tolist()
-            for (start, end), others in zip(batch.spans(row), options, strict=False):
-                old = text[start:end]
-                parts += [text[cursor:start], old]
-                new = [old if word == NO_WORD else match_case(words[word], old) for word in others]
-                spellings.append([old, *new, "", self.masked])  # DELETED and MASKED count back
-                cursor = end
-            self._texts[row] = [*parts, text[cursor:]], spellings
+            batch, allowed = self.space.batch, self._allowed[row]
+            text, cuts = batch.texts[row], [0, *chain.from_iterable(batch.spans(row)), None]
+            parts = [text[start:end] for start, end in pairwise(cuts)]
+            # DELETED and MASKED count back from the end.
+            spellings = [[old] * allowed.shape[1] + ["", self.masked] for old in parts[1::2]]
+            position, option = allowed.nonzero(as_tuple=True)
+            swaps = self.space.spelled(Edits(torch.full_like(option, row), position, option))
+            for at, choice, swap in zip(position.tolist(), option.tolist(), swaps, strict=True):
+                spellings[at][choice] = swap.new
+            self._texts[row] = parts, spellings
         return self._texts[row]
 
     def texts(self, rows: Tensor, choices: Tensor) -> list[str]:
@@ -87,7 +84,7 @@ class Rewriter:
 
 
 class StringScorer(Scorer):
-    """Asks about each distinct text once, however often a search comes back to it."""
+    """Puts proofs and close calls to the model as rebuilt strings."""
 
     model: StringClassifier
 
@@ -95,11 +92,6 @@ class StringScorer(Scorer):
         super().__init__(model, space)
         self.rewriter = Rewriter(space, model.unknown_token)
         self._longest = max([1, *map(len, space.batch.texts)])
-        self._answers: dict[str, list[float]] = {}
-
-    def screen(self, texts: Sequence[str]) -> Tensor:
-        """Return logits within `tolerance` of the plain ones."""
-        return self.model.classify(texts)
 
     @torch.no_grad()
     def plain_logits(self, rows: Tensor, choices: Tensor) -> Tensor:
@@ -107,6 +99,21 @@ class StringScorer(Scorer):
             len(rows),
             lambda part: self.model.classify(self.rewriter.texts(rows[part], choices[part])),
         )
+
+    def _in_rounds(self, count: int, score: Callable[[slice], Tensor]) -> Tensor:
+        size = max(1, CHARACTERS_PER_ROUND // self._longest)
+        logits = torch.empty(count, len(self.model.classes), device=self.model.device)
+        for start in range(0, count, size):
+            logits[start : start + size] = score(slice(start, start + size))
+        return logits
+
+
+class CachingScorer(StringScorer):
+    """Asks about each distinct text once, however often a search comes back to it."""
+
+    def __init__(self, model: StringClassifier, space: SwapSpace) -> None:
+        super().__init__(model, space)
+        self._answers: dict[str, list[float]] = {}
 
     def logits(self, rows: Tensor, choices: Tensor) -> Tensor:
         return self._in_rounds(
@@ -119,18 +126,11 @@ class StringScorer(Scorer):
             lambda part: self._recall(self.rewriter.edited(rows, choices, edits.select(part))),
         )
 
-    def _in_rounds(self, count: int, score: Callable[[slice], Tensor]) -> Tensor:
-        size = max(1, CHARACTERS_PER_ROUND // self._longest)
-        logits = torch.empty(count, len(self.model.classes), device=self.model.device)
-        for start in range(0, count, size):
-            logits[start : start + size] = score(slice(start, start + size))
-        return logits
-
     @torch.no_grad()
     def _recall(self, texts: list[str]) -> Tensor:
         answers = self._answers
         if len(answers) * self._longest > REMEMBERED_CHARACTERS:
             answers.clear()
         if new := [text for text in dict.fromkeys(texts) if text not in answers]:
-            answers.update(zip(new, self.screen(new).tolist(), strict=True))
+            answers.update(zip(new, self.model.classify(new).tolist(), strict=True))
         return torch.tensor([answers[text] for text in texts])

@@ -7,8 +7,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from synshield.errors import UserError
-from synshield.text.tokens import Swap, match_case
-from synshield.threat.space import SwapSpace
+from synshield.text.tokens import Swap
+from synshield.threat.space import Edits, SwapSpace
 
 
 class CandidateFilter:
@@ -44,13 +44,10 @@ class TextFilter(CandidateFilter):
 
     def keeps_in_context(self, space: SwapSpace) -> Tensor:
         batch, allowed = space.batch, space.allowed
-        cells = torch.column_stack([allowed.nonzero(), space.options[allowed]])
+        edits = Edits.where(allowed)
         by_row: dict[int, list[Swap]] = {}
-        for row, position, _, number in cells.tolist():
-            start, end = batch.spans(row)[position]
-            old = batch.texts[row][start:end]
-            new = match_case(batch.lexicon.words[number], old)
-            by_row.setdefault(row, []).append(Swap(start, end, old, new))
+        for row, swap in zip(edits.base.tolist(), space.spelled(edits), strict=True):
+            by_row.setdefault(row, []).append(swap)
         kept: list[bool] = []
         with tqdm(by_row, "Choosing swaps", unit="text", leave=False, disable=None, delay=2) as bar:
             for row in bar:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -79,22 +80,27 @@ class SwapSpace:
         batch = self.batch.select(rows)
         return SwapSpace(batch, self.options[rows, : batch.words.shape[1]], self.budget[rows])
 
-    def swaps(self, rows: Tensor, choices: Tensor, masked: str = "") -> list[list[Swap]]:
-        """Spell out (N, L) choices for the texts at `rows`; `masked` is written for MASKED."""
-        member, position = choices.nonzero(as_tuple=True)
-        row, option = rows[member], choices[member, position]
-        word = self.options[row, position, option.clamp(min=0)]
-        spelled: list[list[Swap]] = [[] for _ in range(len(rows))]
-        batch = self.batch
-        for n, b, at, k, number in torch.stack([member, row, position, option, word], 1).tolist():
-            start, end = batch.spans(b)[at]
-            old = batch.texts[b][start:end]
-            if k > 0:
+    def spelled(self, edits: Edits, masked: str = "") -> list[Swap]:
+        """Spell out edits of the original texts; `masked` is written for MASKED."""
+        word = self.options[edits.base, edits.position, edits.option.clamp(min=0)]
+        batch, swaps = self.batch, []
+        for row, at, option, number in torch.stack([*edits, word], 1).tolist():
+            start, end = batch.spans(row)[at]
+            old = batch.texts[row][start:end]
+            if option > 0:
                 new = match_case(batch.lexicon.words[number], old)
             else:
-                new = masked if k == MASKED else ""
-            spelled[n].append(Swap(start, end, old, new))
-        return spelled
+                new = masked if option == MASKED else ""
+            swaps.append(Swap(start, end, old, new))
+        return swaps
+
+    def swaps(self, rows: Tensor, choices: Tensor, masked: str = "") -> list[list[Swap]]:
+        """Spell out (N, L) choices for the texts at `rows`."""
+        member, position = choices.nonzero(as_tuple=True)
+        spelled = iter(
+            self.spelled(Edits(rows[member], position, choices[member, position]), masked)
+        )
+        return [list(islice(spelled, count)) for count in (choices != 0).sum(1).tolist()]
 
     def texts(self, rows: Tensor, choices: Tensor, masked: str = "") -> Sequence[str]:
         """Return the whole rewritten texts."""

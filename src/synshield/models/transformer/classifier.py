@@ -1,6 +1,6 @@
 """What the classifiers round a Hugging Face network share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,12 +8,16 @@ from torch import Tensor
 
 from synshield.errors import checked_count
 from synshield.models.strings import StringClassifier
-from synshield.models.transformer.pieces import Encoding, piece_reader
-from synshield.models.transformer.scorer import TransformerScorer, class_logits
+from synshield.models.transformer.kernels import FastLinear
+from synshield.models.transformer.packing import PackedNetwork, can_pack
+from synshield.models.transformer.pieces import piece_reader
+from synshield.models.transformer.scorer import TransformerScorer
+from synshield.models.transformer.screening import class_logits
 from synshield.text.batch import WordLimits
 from synshield.threat.space import SwapSpace
 
 FEWEST_TOKENS = 8
+TRAINING_TOKENS = 8_192  # in one call, since each call rounds and adds up every weight's gradient
 
 
 class TransformerClassifier(StringClassifier):
@@ -35,14 +39,14 @@ class TransformerClassifier(StringClassifier):
         self.unknown_token = tokenizer.unk_token or ""
         self.eval()
 
-    # A CPU is fastest while a call fits its cache, and takes about a minute over such a search.
+    # A CPU is fastest while a call fits its cache.
     @property
     def tokens_per_call(self) -> int:  # type: ignore[override]
         return 1_024 if self.device.type == "cpu" else 8_192
 
     @property
     def tokens_per_search(self) -> int:  # type: ignore[override]
-        return self.tokens_per_call
+        return 4 * self.tokens_per_call
 
     @property
     def has_encoder(self) -> bool:
@@ -52,17 +56,19 @@ class TransformerClassifier(StringClassifier):
         return self.reader.word_limits(texts)
 
     def classify(self, texts: Sequence[str]) -> Tensor:
-        return self.run(self.network, self.reader.encodings(texts))
-
-    def run(self, network: Callable[..., Any], encodings: Sequence[Encoding]) -> Tensor:
-        """Return (N, C) logits from the model's own network, or from a stand-in for it."""
-        logits = torch.empty(len(encodings), len(self.classes), device=self.device)
-        for bucket, inputs in self.reader.batches(encodings, self.tokens_per_call, self.device):
-            logits[bucket] = class_logits(network(**inputs))
+        pieces = self.reader.pieces(texts, self.device)
+        logits = torch.empty(len(texts), len(self.classes), device=self.device)
+        # Padding costs a CPU as much as pieces do, and small calls need little of it.
+        network, tokens = self.network, self.tokens_per_call // (3 if pieces.table.is_cpu else 1)
+        if self.training and can_pack(network):  # verdicts come from the network as it is served
+            network, tokens = PackedNetwork(network), TRAINING_TOKENS
+        with FastLinear():
+            for bucket, inputs in self.reader.batches(pieces, tokens):
+                logits[bucket] = class_logits(network(**inputs))
         return logits
 
     def scorer(self, space: SwapSpace) -> TransformerScorer:
-        return TransformerScorer(self, space)
+        return TransformerScorer(self, space, self.network, self.reader, self.screens_in_bfloat16)
 
 
 def checked_max_tokens(key: str, value: int | None) -> int | None:

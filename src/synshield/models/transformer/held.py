@@ -11,7 +11,7 @@ from synshield.errors import UserError
 from synshield.models.precision import full_precision
 from synshield.models.transformer.adapters import merged
 from synshield.models.transformer.pieces import PieceReader, piece_reader
-from synshield.models.transformer.scorer import class_logits
+from synshield.models.transformer.screening import class_logits
 from synshield.pretrained import USE_A_FUNCTION, brief, checked_tokenizer
 
 # How far half precision may move a gap between logits: six times the most in docs/own-model.md.

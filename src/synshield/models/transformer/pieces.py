@@ -2,8 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +18,25 @@ TEXTS_PER_ROUND = 1_000
 Encoding = Any  # of the tokenizers library: ids, type_ids and offsets
 
 
+class Pieces(NamedTuple):
+    """N tokenised texts."""
+
+    table: Tensor  # (N, S, 2) ids and types, and 0 after a text's end
+    lengths: Tensor  # (N,)
+
+    @classmethod
+    def padded(cls, flat: Tensor, lengths: Tensor) -> "Pieces":
+        """Cut (pieces, 2) ids and types into texts of these lengths."""
+        width = max(1, int(lengths.max())) if len(lengths) else 1
+        filled = torch.arange(width, device=lengths.device) < lengths[:, None]
+        return cls(flat.new_zeros(*filled.shape, 2).index_put_((filled,), flat), lengths)
+
+    def select(self, which: Tensor) -> "Pieces":
+        return Pieces(self.table[which], self.lengths[which])
+
+
 class PieceReader:
-    """Always tokenises whole texts, since a word's pieces can depend on what stands beside it.
+    """Tokenises whole texts, as the model's own pipeline does.
 
     Args:
         max_tokens: texts are cut to this many pieces, special ones included.
@@ -27,7 +46,6 @@ class PieceReader:
     def __init__(self, tokenizer: Any, max_tokens: int, padding: int | None) -> None:
         self.tokenizer, self.max_tokens, self.padding = tokenizer, max_tokens, padding
         self.encoder: Mapping[str, str] = {}
-        self._word_pieces: dict[str, list[int]] = {}
 
     def coded_word(self, written: str) -> str:
         code = self.encoder.get(normal_form(written))
@@ -43,9 +61,18 @@ class PieceReader:
     def encodings(self, texts: Sequence[str]) -> list[Encoding]:
         if not len(texts):
             return []
-        # Tokenisers refuse half an emoji, which JSON can hold. It becomes a question mark.
-        coded = [self.coded(text).encode(errors="replace").decode() for text in texts]
+        coded = [_encodable(self.coded(text)) for text in texts]
         return self.tokenizer(coded, truncation=True, max_length=self.max_tokens).encodings
+
+    def whole_encodings(self, coded: Sequence[str]) -> list[Encoding]:
+        """Tokenise texts that have been through the encoder, and do not cut them."""
+        return self.tokenizer(list(map(_encodable, coded)), verbose=False).encodings
+
+    @cached_property
+    def special_pieces(self) -> tuple[int, int]:
+        """How many pieces the tokeniser adds before a text, and how many after it."""
+        added = self.whole_encodings(["a"])[0].special_tokens_mask
+        return added.index(0), added[::-1].index(0)
 
     def word_limits(self, texts: Sequence[str]) -> list[int | range]:
         """Find the words that keep a piece when a text is cut; a shorter text has no limit."""
@@ -65,43 +92,39 @@ class PieceReader:
                     limits.append(stop)
         return limits
 
-    def words_of_pieces(
-        self, text: str, encoding: Encoding, positions: Sequence[int]
-    ) -> np.ndarray:
-        """Return which of the words at `positions` each piece overlaps, or −1.
+    def pieces(self, texts: Sequence[str], device: torch.device) -> Pieces:
+        encodings = self.encodings(texts)
+        lengths = torch.tensor([len(encoding) for encoding in encodings], dtype=torch.long)
+        return Pieces.padded(
+            torch.from_numpy(piece_table(encodings)).to(device), lengths.to(device)
+        )
 
-        A swap can move the point where a text is cut. So `positions` are those of the original
-        text (`TextBatch.positions`), and a word that only the rewrite brings into view gets −1.
-        """
-        spans = word_spans(self.coded(text))
-        words = np.array([(0, 0), *(spans[at] for at in positions if at < len(spans))])
-        starts, ends = np.array(encoding.offsets).reshape(-1, 2).T
-        word = np.maximum(np.searchsorted(words[:, 0], ends) - 1, 0)
-        return np.where((starts < words[word, 1]) & (starts < ends), word - 1, -1)
-
-    def word_pieces(self, words: Sequence[str]) -> list[list[int]]:
-        """Return the ids of coded words, each tokenised by itself."""
-        if new := [word for word in words if word not in self._word_pieces]:
-            found = self.tokenizer(new, add_special_tokens=False, verbose=False)["input_ids"]
-            self._word_pieces.update(zip(new, found, strict=True))
-        return [self._word_pieces[word] for word in words]
-
-    def batches(
-        self, encodings: Sequence[Encoding], tokens: int, device: torch.device
-    ) -> Iterator[tuple[np.ndarray, dict[str, Tensor]]]:
+    def batches(self, pieces: Pieces, tokens: int) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
         """Yield the indices of texts with like lengths, and the network's inputs for them."""
-        lengths = np.array([len(encoding) for encoding in encodings], dtype=np.int64)
-        for bucket in length_buckets(lengths, 1 if self.padding is None else tokens):
-            sizes = lengths[bucket].clip(min=1)  # an empty text may have no piece at all
-            ids = np.full((len(bucket), sizes.max()), self.padding or 0, dtype=np.int64)
-            types = np.zeros_like(ids)
-            for row, index in enumerate(bucket):
-                ids[row, : lengths[index]] = encodings[index].ids
-                types[row, : lengths[index]] = encodings[index].type_ids
-            mask = (np.arange(ids.shape[1]) < sizes[:, None]).astype(np.int64)
-            inputs = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
+        lengths = pieces.lengths.clamp(min=1)  # an empty text may have no piece at all
+        sizes = lengths.cpu().numpy()
+        for members in length_buckets(sizes, 1 if self.padding is None else tokens):
+            bucket, width = lengths.new_tensor(members), sizes[members].max()
+            mask = torch.arange(width, device=bucket.device) < lengths[bucket, None]
+            ids, types = pieces.table[bucket, :width].unbind(2)
+            inputs = {
+                "input_ids": ids.where(mask, self.padding or 0),
+                "token_type_ids": types.contiguous(),
+                "attention_mask": mask.long(),
+            }
             taken = inputs.keys() & self.tokenizer.model_input_names
-            yield bucket, {name: torch.from_numpy(inputs[name]).to(device) for name in taken}
+            yield bucket, {name: inputs[name] for name in taken}
+
+
+def piece_table(encodings: Sequence[Encoding]) -> np.ndarray:
+    """Return the (pieces, 2) ids and types of all the encodings, end to end."""
+    columns = ([e.ids for e in encodings], [e.type_ids for e in encodings])
+    return np.stack([np.fromiter(chain.from_iterable(each), np.int64) for each in columns], 1)
+
+
+def _encodable(text: str) -> str:
+    """Tokenisers refuse half an emoji, which JSON can hold. It becomes a question mark."""
+    return text.encode(errors="replace").decode()
 
 
 def piece_reader(network: Any, tokenizer: Any, max_tokens: int | None) -> PieceReader:

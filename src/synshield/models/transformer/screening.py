@@ -1,21 +1,17 @@
-"""A quicker stand-in for a transformer, to screen queries with."""
+"""A frozen, quicker copy of a transformer, to screen queries with."""
 
 import copy
 import re
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-# These models classify by the first piece alone. After the last attention, which is where this
-# module comes in, no piece affects another, and so the other pieces can be dropped.
-_BERT = ("encoder.layer", "attention.output")
-AFTER_LAST_ATTENTION = {
-    "bert": _BERT,
-    "roberta": _BERT,
-    "xlm-roberta": _BERT,
-    "distilbert": ("transformer.layer", "sa_layer_norm"),
-}
+from synshield.models.scorer import log_odds_against
+from synshield.models.transformer.kernels import linear
+from synshield.models.transformer.packing import PackedNetwork, Packing, can_pack
 
 
 class _Float32Linear(nn.Linear):
@@ -23,40 +19,49 @@ class _Float32Linear(nn.Linear):
 
     def forward(self, values: Tensor) -> Tensor:
         with torch.autocast(values.device.type, enabled=False):
-            return super().forward(values.float())
+            return linear(values.float(), self.weight, self.bias)
 
 
-class Screen:
-    """Runs a network's present weights, frozen, with its layers' products in bfloat16 if asked."""
+class ScreeningNetwork:
+    """Runs a network's weights, frozen, with its layers' products in bfloat16 if asked."""
 
     def __init__(self, network: Any, bfloat16: bool) -> None:
         self.bfloat16 = bfloat16
-        # The copy gets these in place of copies, so it shares the weights' memory.
-        shared: dict[int, Any] = {
-            id(weight): nn.Parameter(weight.detach(), requires_grad=False)
-            for weight in network.parameters()
+        # The layers' products are rounded. The head's, which no number in its name marks, are not.
+        rounded = {
+            id(weight)
+            for name, module in network.named_modules()
+            if bfloat16 and type(module) is nn.Linear and re.search(r"\.\d+\.", name)
+            for weight in module.parameters()
         }
-        self.network = copy.deepcopy(network, shared).eval()
-        for name, module in self.network.named_modules():
-            if bfloat16 and type(module) is nn.Linear:
-                if re.search(r"\.\d+\.", name):  # in a numbered layer, and so not in the head
-                    module.bfloat16()
-                else:
-                    module.__class__ = _Float32Linear
-        paths = AFTER_LAST_ATTENTION.get(network.config.model_type)
-        if paths and not network.config.chunk_size_feed_forward:
-            last = self.network.base_model.get_submodule(paths[0])[-1]
-            last.get_submodule(paths[1]).register_forward_pre_hook(
-                lambda _, inputs: tuple(states[:, :1] for states in inputs)
-            )
+        self._converted: list[tuple[Tensor, Tensor]] = []
+        own: dict[int, Any] = {}  # `deepcopy` takes these, so unconverted weights share memory
+        for weight in network.parameters():
+            dtype = torch.bfloat16 if id(weight) in rounded else torch.float32
+            own[id(weight)] = nn.Parameter(weight.detach().to(dtype), requires_grad=False)
+            if weight.dtype != dtype:
+                self._converted.append((own[id(weight)], weight.detach()))
+        self.network = copy.deepcopy(network, own).eval()
+        for module in self.network.modules():
+            if type(module) is nn.Linear and module.weight.dtype == torch.float32:
+                module.__class__ = _Float32Linear
+        self.packed = PackedNetwork(self.network) if can_pack(network) else None
 
-    def __call__(self, **inputs: Tensor) -> Any:
-        device = inputs["input_ids"].device.type
-        with torch.autocast(device, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
-            return self.network(**inputs)
+    def refresh(self) -> None:
+        """Convert the weights again, since training may have changed them."""
+        for converted, original in self._converted:
+            converted.copy_(original)
 
-    def with_embeddings(self, **inputs: Tensor) -> tuple[Any, Tensor]:
-        """Also return the pieces' vectors, as a leaf that gradients can be taken at."""
+    def precision(self) -> torch.autocast:
+        device = self.network.device.type
+        return torch.autocast(device, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
+    def logits(self, inputs: dict[str, Tensor]) -> Tensor:
+        with self.precision():
+            return class_logits((self.packed or self.network)(**inputs))
+
+    def gradients(self, inputs: dict[str, Tensor], labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Return logits, and the (N, S, D) gradient of the loss at each piece's vector."""
         table, leaves = self.network.get_input_embeddings().weight, []
 
         def as_leaf(_: nn.Module, __: Any, vectors: Tensor) -> Tensor:
@@ -70,7 +75,34 @@ class Screen:
             if isinstance(module, nn.Embedding) and module.weight is table
         ]
         try:
-            return self(**inputs), leaves[0]
+            with torch.enable_grad():
+                logits = self.logits(inputs)
+                loss = log_odds_against(logits, labels).sum()
+                (gradient,) = torch.autograd.grad(loss, leaves[0])
         finally:
             for hook in hooks:
                 hook.remove()
+        if self.packed:
+            gradient = gradient[0, Packing.for_inputs(inputs).rows]
+        return logits.detach(), gradient
+
+
+_KEPT: WeakKeyDictionary[nn.Module, tuple[object, ScreeningNetwork]] = WeakKeyDictionary()
+
+
+def screening_network(network: Any, bfloat16: bool) -> ScreeningNetwork:
+    """Return a network's screening copy, which is made anew only if its parts were replaced."""
+    weights = [weight.data_ptr() for weight in network.parameters()]
+    parts = bfloat16, weights, [id(module) for module in network.modules()]
+    made_of, kept = _KEPT.get(network, (None, None))
+    if kept and made_of == parts:
+        kept.refresh()
+        return kept
+    _KEPT[network] = parts, (made := ScreeningNetwork(network, bfloat16))
+    return made
+
+
+def class_logits(output: Any) -> Tensor:
+    """A single (sigmoid) output z is the same as the two logits 0 and z."""
+    logits = output.logits.float()
+    return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
