@@ -5,12 +5,13 @@ from synshield.attacks.beam import BeamSearch
 from synshield.attacks.enumeration import Enumeration
 from synshield.attacks.exact.search import EFFORT, ExactSearch
 from synshield.attacks.fgpm import FGPM
+from synshield.attacks.guided import Guided, quick_searches
 from synshield.attacks.iga import IGA
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.pruning import undo_needless_swaps
 from synshield.attacks.pso import PSO
-from synshield.attacks.pwws import PWWS
-from synshield.models.classifier import Classifier
+
+WIDE_ROUNDS = 24
 
 
 class Auto(Attack):
@@ -28,19 +29,18 @@ class Auto(Attack):
         self.thorough = thorough
         self.exact = ExactSearch(effort=effort)
 
-    def stages(self, model: Classifier) -> list[tuple[str, Attack]]:
+    def stages(self, oracle: Oracle) -> list[tuple[str, Attack]]:
+        model = oracle.model
         thorough = model.cheap_queries if self.thorough is None else self.thorough
         stages: list[tuple[str, Attack]]
-        if not model.has_gradients:
-            stages = [("pwws", PWWS())]
-        elif model.cheap_queries:
+        if oracle.scorer.estimates_edits:
+            stages = [("guided", Guided(wide_rounds=WIDE_ROUNDS))]
+            if not thorough:
+                return [*stages, ("enumeration", Enumeration(limit=1_024))]
+        elif model.cheap_queries and model.has_gradients:
             stages = [("fgpm", FGPM())]
         else:
-            stages = [
-                ("fgpm", FGPM(steps=3, swaps_per_step=None)),  # most of what fifty would break
-                ("guided greedy", BeamSearch(width=1, patience=0, shortlist=3)),
-                ("guided greedy", BeamSearch(width=1, patience=1, shortlist=10)),
-            ]
+            stages = quick_searches(model)
         stages += [
             ("enumeration", Enumeration(limit=256)),
             ("exact", ExactSearch(effort=self.exact.effort, quick=True)),
@@ -63,7 +63,7 @@ class Auto(Attack):
         return stages
 
     def search(self, oracle: Oracle) -> None:
-        for name, stage in self.stages(oracle.model):
+        for name, stage in self.stages(oracle):
             if len(oracle.open_rows()):
                 oracle.stage = name
                 stage.search(oracle)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle
-from synshield.attacks.randomness import scrambled
+from synshield.attacks.randomness import rewrite_hashes
 from synshield.attacks.ranking import TIE, ranking
 from synshield.errors import checked_count
 
@@ -21,7 +21,7 @@ class BeamSearch(Attack):
         width: rewrites kept per text.
         patience: trades that may fail to beat the best so far before the search stops.
         shortlist: where the model has gradients, score only this many swaps of each rewrite,
-            those with the greatest first-order gain. None scores all.
+            those with the greatest estimated gain. None scores all.
     """
 
     name = "beam"
@@ -43,7 +43,7 @@ class BeamSearch(Attack):
         beam = oracle.space.unchanged()[rows, None].repeat(1, self.width, 1)  # (N, width, L)
         losses = torch.full(beam.shape[:2], -torch.inf, device=rows.device)  # −inf: no member
         losses[:, 0] = best = oracle.score(rows, beam[:, 0])
-        seen = _fingerprints(beam)
+        seen = rewrite_hashes(beam)
         adding = torch.ones_like(rows, dtype=torch.bool)
         trades = torch.zeros_like(rows)  # since the best last improved
         going = oracle.is_open(rows)
@@ -58,7 +58,7 @@ class BeamSearch(Attack):
                 1, (cell // (length * options))[..., None].expand(-1, -1, length)
             )
             children.scatter_(2, (cell // options % length)[..., None], (cell % options)[..., None])
-            marks = _fingerprints(children)
+            marks = rewrite_hashes(children)
             repeated = (marks[:, :, None] == marks[:, None]).tril(-1).any(2)
             repeated |= (marks[:, :, None] == seen[:, None]).any(2)
             scores = scores.gather(1, cell).masked_fill(repeated, -torch.inf)
@@ -68,7 +68,7 @@ class BeamSearch(Attack):
             moves = scores[:, 0] > torch.where(adding, losses[:, 0] + TIE, -torch.inf)
             beam[moves] = children.gather(1, kept[..., None].expand(-1, -1, length))[moves]
             losses[moves] = scores[moves]
-            seen = torch.cat([seen, _fingerprints(beam)], 1)
+            seen = torch.cat([seen, rewrite_hashes(beam)], 1)
             trades = torch.where(losses[:, 0] > best + TIE, 0, trades + ~adding)
             best = best.maximum(losses[:, 0])
             stuck = ~moves & ~adding
@@ -85,16 +85,13 @@ class BeamSearch(Attack):
         if self.shortlist and oracle.model.has_gradients:
             many = (wanted.sum((1, 2)) > self.shortlist).nonzero().squeeze(1)
             if len(many):
-                _, gains = oracle.estimate_swaps(rows[many], choices[many], wanted[many])
+                estimate = (
+                    oracle.price_swaps if oracle.scorer.estimates_edits else oracle.estimate_swaps
+                )
+                _, gains = estimate(rows[many], choices[many], wanted[many])
                 top = ranking(gains.flatten(1))[:, : self.shortlist]
                 listed = torch.zeros_like(wanted[many]).flatten(1).scatter_(1, top, True)
                 wanted[many] &= listed.view_as(gains)
         wanted[..., 0] = (choices != 0) & ~adding[:, None]
         scores = torch.full((*alive.shape, *wanted.shape[1:]), -torch.inf, device=rows.device)
         return scores.index_put_((text, member), oracle.score_swaps(rows, choices, wanted))
-
-
-def _fingerprints(choices: Tensor) -> Tensor:
-    """Hash (..., L) choices to integers that padding does not change."""
-    positions = torch.arange(1, choices.shape[-1] + 1, device=choices.device)
-    return (choices * scrambled(positions)).sum(-1)

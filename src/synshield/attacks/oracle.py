@@ -176,6 +176,22 @@ class Oracle:
         bounds = self.scorer.margin_bounds(rows, labels.squeeze(1)).float().scatter(1, labels, 0)
         return self._finite(bounds, rows, "bounds").scatter_(1, labels, torch.inf)
 
+    def price_swaps(self, rows: Tensor, choices: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """As `estimate_swaps`, by the scorer's own closer estimate, or else by real queries."""
+        if not self.scorer.estimates_edits:
+            losses = self.score(rows, choices)
+            gains = self.score_swaps(rows, choices, wanted & self.is_open(rows)[:, None, None])
+            return losses, (gains - losses[:, None, None]).where(gains.isfinite(), -torch.inf)
+        losses = torch.full(rows.shape, -torch.inf, device=rows.device)
+        gains = torch.full(wanted.shape, -torch.inf, device=rows.device)
+        paid = torch.arange(len(rows), device=rows.device)[self._pay(rows)]
+        if len(paid):
+            rows, choices, edits = rows[paid], choices[paid], Edits.where(wanted[paid])
+            logits, found = self.scorer.estimate_edits(rows, choices, self.labels[rows], edits)
+            losses[paid] = self._judge(logits, rows, choices, None)
+            gains[paid[edits.base], edits.position, edits.option] = found
+        return losses, gains
+
     def prove(self, rows: Tensor) -> None:
         """Record that no legal rewrite of these texts flips the label."""
         # An exact scorer gives the answer that it remembers from the search, or else a new one.

@@ -27,6 +27,12 @@ def scrambled(numbers: Tensor) -> Tensor:
     return numbers
 
 
+def rewrite_hashes(choices: Tensor) -> Tensor:
+    """Hash (..., L) choices to integers that padding does not change."""
+    positions = torch.arange(1, choices.shape[-1] + 1, device=choices.device)
+    return (choices * scrambled(positions)).sum(-1)
+
+
 def _hashed(*parts: int | str) -> int:
     return int.from_bytes(blake2b(ascii(parts).encode(), digest_size=8).digest(), signed=True)
 

@@ -30,7 +30,7 @@ def evaluation_warnings(
         *threat.findings(),
         _lost_shortcuts(shortcuts),
         _unconfirmed_flips(results),
-        _useless_gradients(model, threat, results)
+        _useless_gradients(model, threat, attack, results)
         if attack.needs_gradients or attack.proves
         else None,
         _black_box_wins(model, results) if attack.proves else None,
@@ -72,7 +72,9 @@ def _one_class_wins(model: Classifier, results: Results) -> str | None:
     )
 
 
-def _useless_gradients(model: Classifier, threat: ThreatModel, results: Results) -> str | None:
+def _useless_gradients(
+    model: Classifier, threat: ThreatModel, attack: Attack, results: Results
+) -> str | None:
     """Compare first-order estimates with what the same swaps really do, on a few texts."""
     probes = [example for example in results.having("broken", "survived") if example.swappable]
     probes = probes[:PROBED_TEXTS]
@@ -88,7 +90,9 @@ def _useless_gradients(model: Classifier, threat: ThreatModel, results: Results)
         )
         if not wanted.any():
             return None
-        losses, estimated = oracle.estimate_swaps(rows, choices, wanted)
+        priced = oracle.scorer.estimates_edits and attack.proves  # by what the attack went by
+        estimate = oracle.price_swaps if priced else oracle.estimate_swaps
+        losses, estimated = estimate(rows, choices, wanted)
         real = oracle.score_swaps(rows, choices, wanted) - losses[:, None, None]
     estimated, real = estimated[wanted], real[wanted]
     advice = "so gradient attacks overstate its robustness. Rely on auto or a black-box attack."
@@ -104,7 +108,13 @@ def _useless_gradients(model: Classifier, threat: ThreatModel, results: Results)
 
 def _black_box_wins(model: Classifier, results: Results) -> str | None:
     stages = Counter(example.decided_by for example in results.having("broken"))
-    missed = stages.total() - stages["fgpm"] - stages["guided greedy"] - stages["exact"]
+    missed = (
+        stages.total()
+        - stages["fgpm"]
+        - stages["guided greedy"]
+        - stages["exact"]
+        - stages["guided"]
+    )
     enough = model.has_gradients and results.n >= MIN_TEXTS_FOR_STATISTICS
     if enough and missed > WIDE_MARGIN * results.n and missed > stages["fgpm"]:
         return (
