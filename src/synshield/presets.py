@@ -154,7 +154,7 @@ def annotations(target: Any) -> dict[str, Any]:
         listed = inspect.signature(function).parameters.values()
         hints = {}
         with suppress(NameError):  # a type that is imported only for type checkers
-            hints = get_type_hints(function)
+            hints = get_type_hints(function, include_extras=True)
         named = [p.name for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         found = {name: hints.get(name) for name in named if name != "self"} | found
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in listed):

@@ -59,7 +59,7 @@ def test_a_failed_job_is_named_and_stops_no_other(run, monkeypatch, capsys):
     assert sweep.exit.splitlines() == [
         "Error: not every job gave a result (1 done, 3 failed).",
         "Failed #0 attack=gsa samples=0, #2 attack=fgpm samples=0",
-        "  samples=0 must be a whole number of 1 or more.",
+        "  samples=0 must be a whole number of 1 or more, or all.",
         "Failed #1 attack=gsa samples=5",
         "  ZeroDivisionError: division by zero",
     ]

@@ -56,8 +56,8 @@ CASES = [
     (standard, {"alpha": 0.3}),
     (mma, {}),
     (mart, {"lam": 2.0}),
-    *((alp, {"alpha": 0.3, "lam": 0.7, "norm": norm}) for norm in losses.NORMS),
-    *((reference, {"lam": 0.7, "norm": n}) for reference in (trades, clp) for n in losses.NORMS),
+    *((alp, {"alpha": 0.3, "lam": 0.7, "norm": norm}) for norm in ("l2", "mse")),
+    *((reference, {"lam": 0.7, "norm": n}) for reference in (trades, clp) for n in ("l2", "mse")),
 ]
 
 

@@ -8,12 +8,12 @@ import torch
 
 from synshield.api.labels import paired
 from synshield.api.threats import rules_from
-from synshield.errors import checked_count
 from synshield.models.classifier import Classifier
 from synshield.models.precision import full_precision
 from synshield.text.batch import Corpus, length_buckets
 from synshield.threat.model import SynonymSource, ThreatModel
 from synshield.threat.space import SwapSpace
+from synshield.validation import Count, Seed, checked_value
 
 DRAWS_PER_COPY = 10  # a text with few legal rewrites gives the same ones again
 
@@ -34,7 +34,7 @@ def augment(
         threat, threat_settings, synonyms: as for `evaluate`. The default threat is `strict`.
         copies: the most rewrites of each text. They all differ, so some texts have fewer.
     """
-    checked_count("copies", copies)
+    copies, seed = checked_value("copies", copies, Count), checked_value("seed", seed, Seed)
     rows, values = paired(texts, labels)
     rules = rules_from(threat, threat_settings, synonyms).built()
     corpus = Corpus.read(rows)

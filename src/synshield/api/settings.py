@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from synshield.errors import UserError
-from synshield.presets import parameters
+from synshield.presets import annotations, parameters
 from synshield.threat.filter_types import FILTER_TYPES
 from synshield.threat.pretrained import FilterModel
+from synshield.validation import checked_value
 
 _FILTER_NAMES = {path: name for name, path in FILTER_TYPES.items()}
 
 
 def checked_keys(name: str, changes: Mapping[str, Any] | None, taker: Any) -> dict[str, Any]:
-    """Return the argument `name` as a dict, if the class `taker` knows all of its keys."""
+    """Return the argument `name` as a dict, if the class `taker` takes its keys and values."""
     if changes is None:
         return {}
     if not isinstance(changes, Mapping):
@@ -23,7 +24,10 @@ def checked_keys(name: str, changes: Mapping[str, Any] | None, taker: Any) -> di
     known = parameters(taker) - {"synonyms", "classes"}
     if unknown := sorted(changes.keys() - known):
         raise UserError(f"{name} has no {unknown[0]!r}. It takes {sorted(known)}.")
-    return dict(changes)
+    section, taken = name.removesuffix("_settings"), annotations(taker)
+    if section == "trainer":  # training checks these, as it takes more than Lightning does
+        return dict(changes)
+    return {k: checked_value(f"{section}.{k}", value, taken[k]) for k, value in changes.items()}
 
 
 def as_node(value: Any, depth: int = 8) -> Any:

@@ -13,7 +13,7 @@ from synshield.api.settings import as_node, checked_keys, shows_progress
 from synshield.api.threats import rules_from
 from synshield.data.source import DataSource, Examples
 from synshield.defenses.defense import Defense
-from synshield.errors import UserError, checked_count
+from synshield.errors import UserError
 from synshield.evaluation.provenance import provenance
 from synshield.files import digest
 from synshield.models.classifier import Classifier
@@ -34,6 +34,7 @@ from synshield.text.inputs import listed
 from synshield.threat.model import SynonymSource, ThreatModel
 from synshield.training.host import host_restored
 from synshield.training.origin import described
+from synshield.validation import Seed, checked_value
 from synshield.vectors.download import fetch_glove
 from synshield.vectors.reading import load_vectors
 
@@ -75,7 +76,7 @@ def train(
         from synshield.training.fit import RunningProcesses, Training
         from synshield.training.module import Optimization
 
-    seed = checked_count("seed", as_node(seed), 0)
+    seed = checked_value("seed", seed, Seed)
     nodes = {"model": _model_node(model), "defense": _defense_node(defense)}
     changes = {
         "model": checked_keys("model_settings", model_settings, target_class(nodes["model"])),
@@ -98,7 +99,6 @@ def train(
     against = rules.built() if strategy.uses_synonyms or rules.synonyms is not None else None
 
     arguments = dict(settings["trainer"])
-    checked_count("trainer.max_epochs", arguments["max_epochs"])
     if arguments["enable_progress_bar"] and not arguments.get("callbacks"):
         arguments["callbacks"] = [TQDMProgressBar()]  # which suits terminal and notebook alike
     # Lightning would otherwise take a SLURM or torchrun job that this runs in for its own.

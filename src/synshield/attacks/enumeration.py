@@ -5,8 +5,8 @@ from torch import Tensor
 
 from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle, earlier_repeats
-from synshield.errors import checked_count
 from synshield.text.batch import length_buckets
+from synshield.validation import Count, checked
 
 CELLS_PER_GROUP = 1 << 22  # rewrites × words held at once
 REWRITES_PER_TURN = 256  # of one text, between looks at whether it is still open
@@ -37,13 +37,14 @@ def list_rewrites(allowed: Tensor, budget: Tensor) -> tuple[Tensor, Tensor]:
     return texts[order], choices[order]
 
 
+@checked("attack")
 class Enumeration(Attack):
     """Settles each text that has at most `limit` rewrites, by asking the plain model about all."""
 
     name = "enumeration"
 
-    def __init__(self, *, limit: int = 1024) -> None:
-        self.limit = checked_count("attack.limit", limit)
+    def __init__(self, *, limit: Count = 1024) -> None:
+        self.limit = limit
 
     def search(self, oracle: Oracle) -> None:
         rows = oracle.open_rows()

@@ -6,9 +6,10 @@ from torch import Tensor
 from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.ranking import TIE, first_best, ranking
-from synshield.errors import checked_count
+from synshield.validation import Count, checked
 
 
+@checked("attack")
 class FGPM(Attack):
     """Each step takes one gradient and applies the swaps that gain most to first order.
 
@@ -23,10 +24,8 @@ class FGPM(Attack):
     name = "fgpm"
     needs_gradients = True
 
-    def __init__(self, *, steps: int = 50, swaps_per_step: int | None = 1) -> None:
-        self.steps = checked_count("attack.steps", steps)
-        if swaps_per_step is not None:
-            checked_count("attack.swaps_per_step", swaps_per_step)
+    def __init__(self, *, steps: Count = 50, swaps_per_step: Count | None = 1) -> None:
+        self.steps = steps
         self.swaps_per_step = swaps_per_step
 
     def search(self, oracle: Oracle) -> None:

@@ -6,8 +6,10 @@ from synshield.attacks.cache import QueryCache
 from synshield.attacks.genetic import GeneticAttack
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.randomness import RandomKeys
+from synshield.validation import Count, Positive, checked
 
 
+@checked("attack")
 class GA(GeneticAttack):
     """Starts from mutations of the text, crosses word by word, and never swaps a word twice."""
 
@@ -16,10 +18,10 @@ class GA(GeneticAttack):
     def __init__(
         self,
         *,
-        population: int = 60,
-        generations: int = 20,
-        temperature: float = 0.3,
-        tries: int = 2,
+        population: Count = 60,
+        generations: Count = 20,
+        temperature: Positive = 0.3,
+        tries: Count = 2,
     ) -> None:
         super().__init__(population, generations, temperature, tries)
 

@@ -8,10 +8,11 @@ from synshield.attacks.oracle import Oracle
 from synshield.attacks.population import PopulationAttack, within_budget
 from synshield.attacks.randomness import RandomKeys
 from synshield.attacks.ranking import TIE, first_best
-from synshield.errors import UserError, checked_count
 from synshield.threat.space import Edits
+from synshield.validation import Count, Positive, checked
 
 
+@checked("attack")
 class GeneticAttack(PopulationAttack):
     """Keeps each text's best member, and replaces the others by mutated children.
 
@@ -24,12 +25,12 @@ class GeneticAttack(PopulationAttack):
         tries: how many words a mutation tries in turn, until one raises the loss.
     """
 
-    def __init__(self, population: int, generations: int, temperature: float, tries: int) -> None:
+    def __init__(
+        self, population: Count, generations: Count, temperature: Positive, tries: Count
+    ) -> None:
         super().__init__(population)
-        self.generations = checked_count("attack.generations", generations)
-        self.tries = checked_count("attack.tries", tries)
-        if not (isinstance(temperature, int | float) and temperature > 0):
-            raise UserError(f"attack.temperature={temperature} must be a number above 0.")
+        self.generations = generations
+        self.tries = tries
         self.temperature = temperature
 
     def first_generation(

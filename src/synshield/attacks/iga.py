@@ -8,9 +8,10 @@ from synshield.attacks.genetic import GeneticAttack
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.randomness import RandomKeys
 from synshield.attacks.ranking import first_best, ranking
-from synshield.errors import checked_count
+from synshield.validation import Count, Positive, checked
 
 
+@checked("attack")
 class IGA(GeneticAttack):
     """Starts from each word's best swap, crosses at one point, and may swap a word again.
 
@@ -24,14 +25,14 @@ class IGA(GeneticAttack):
     def __init__(
         self,
         *,
-        population: int = 60,
-        generations: int = 20,
-        temperature: float = 0.3,
-        tries: int = 4,
-        swaps_per_word: int = 5,
+        population: Count = 60,
+        generations: Count = 20,
+        temperature: Positive = 0.3,
+        tries: Count = 4,
+        swaps_per_word: Count = 5,
     ) -> None:
         super().__init__(population, generations, temperature, tries)
-        self.swaps_per_word = checked_count("attack.swaps_per_word", swaps_per_word)
+        self.swaps_per_word = swaps_per_word
 
     def first_generation(
         self, cache: QueryCache, rows: Tensor, keys: RandomKeys

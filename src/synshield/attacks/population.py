@@ -7,18 +7,19 @@ from synshield.attacks.attack import Attack
 from synshield.attacks.cache import QueryCache
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.randomness import RandomKeys
-from synshield.errors import checked_count
+from synshield.validation import Count, checked
 
 # Limits on the texts searched together: on their caches, and on members × words × options.
 TEXTS_PER_GROUP = 256
 CELLS_PER_GROUP = 2**22
 
 
+@checked("attack")
 class PopulationAttack(Attack):
     """Searches the open texts group by group, so that memory does not grow with their number."""
 
-    def __init__(self, population: int) -> None:
-        self.population = checked_count("attack.population", population)
+    def __init__(self, population: Count) -> None:
+        self.population = population
 
     def search(self, oracle: Oracle) -> None:
         waiting = oracle.open_rows()

@@ -8,21 +8,22 @@ from synshield.attacks.cache import QueryCache
 from synshield.attacks.population import PopulationAttack, within_budget
 from synshield.attacks.randomness import RandomKeys
 from synshield.attacks.ranking import TIE, first_best
-from synshield.errors import checked_count
+from synshield.validation import Count, checked
 
 # Inertia, and the chance of a move towards a particle's own best, fall from HIGH to LOW.
 HIGH, LOW = 0.8, 0.2
 MAX_VELOCITY = 3.0
 
 
+@checked("attack")
 class PSO(PopulationAttack):
     """Particles copy words from their own best rewrite and from the swarm's, and then mutate."""
 
     name = "pso"
 
-    def __init__(self, *, population: int = 60, iterations: int = 20) -> None:
+    def __init__(self, *, population: Count = 60, iterations: Count = 20) -> None:
         super().__init__(population)
-        self.iterations = checked_count("attack.iterations", iterations)
+        self.iterations = iterations
 
     def evolve(self, cache: QueryCache, rows: Tensor, keys: RandomKeys) -> None:
         oracle, size = cache.oracle, self.population

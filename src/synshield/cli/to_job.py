@@ -10,17 +10,17 @@ from omegaconf import DictConfig
 from synshield.cli.config import chosen_axes, key_owners, plain, typed_keys
 from synshield.cli.inherited import with_inherited
 from synshield.data.demo import demo_synonyms
-from synshield.errors import UserError, checked_count
+from synshield.errors import UserError
 from synshield.jobs.job import Job
-from synshield.jobs.value_types import check_value
 from synshield.models.checkpoint import checkpoint_origin
 from synshield.presets import annotations, target_class
 from synshield.records.roles import Role, role_of
+from synshield.validation import Count, Positive, Seed, Share, Whole, checked_value
 
 log = logging.getLogger(__name__)
 
 SECTIONS = ("synonyms", "embeddings", "optimizer", "trainer")
-# The keys that no class takes, and so no annotation describes.
+# The keys that no class takes, or none before long work is done.
 TYPES: dict[str, Any] = {
     "synonyms.path": str | None,
     "embeddings.path": str | None,
@@ -28,10 +28,15 @@ TYPES: dict[str, Any] = {
     "transfer": str | None,
     "store": str,
     "split": Literal["test", "validation", "train"],
-    "samples": int | Literal["all"],
-    "max_queries": int | None,
-    "max_seconds": float | None,
-    "fail_under": float | None,
+    "seed": Seed,
+    "sample_seed": Whole,
+    "samples": Count | Literal["all"],
+    "shards": Count | None,
+    "max_queries": Count | None,
+    "max_seconds": Positive | None,
+    "fail_under": Share | None,
+    "random_words": Share | None,
+    "trainer.max_epochs": Count,
     "certify": bool | Literal["first"],
     "reuse": bool,
 }
@@ -93,13 +98,7 @@ def _check_types(settings: dict[str, Any]) -> None:
     for key, annotation in TYPES.items():
         section, _, name = key.rpartition(".")
         if name in (node := settings[section] if section else settings):
-            check_value(key, node[name], annotation)
-    if checked_count("seed", settings["seed"], 0) >= 2**63:
-        raise UserError(f"seed={settings['seed']} is too large. Give one below 2**63.")
-    checked_count("sample_seed", settings.get("sample_seed", 0), 0)
-    for key, unlimited in (("samples", "all"), ("shards", None)):
-        if settings.get(key, unlimited) != unlimited:
-            checked_count(key, settings[key])
+            checked_value(key, node[name], annotation)
 
 
 def _check_finished_model(
@@ -129,7 +128,7 @@ def _used_keys(
     for name, value in node.items():
         key = f"{group}.{name}"
         if name in taken and (value is not None or key in typed):
-            check_value(key, value, taken[name])
+            checked_value(key, value, taken[name])
         elif value is not None and in_sweep:
             log.warning("%s does not use %s, so it makes no difference to this job.", chosen, key)
         elif value is not None:

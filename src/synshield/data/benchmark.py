@@ -12,10 +12,12 @@ from synshield.data.tables.table import DataTable, NumberedCells, read_examples
 from synshield.errors import UserError
 from synshield.files import file_digest
 from synshield.user_files import open_text
+from synshield.validation import checked
 
 FOLDER = "a folder with train.csv[.gz], test.csv[.gz] and classes.txt"
 
 
+@checked("dataset")
 class BenchmarkSource(DataSource):
     """A published set with fixed training and test rows. Its text fields are joined by a space.
 

@@ -13,11 +13,13 @@ from synshield.data.tables.header import Layout
 from synshield.data.tables.table import read_examples
 from synshield.errors import UserError
 from synshield.files import file_digest
+from synshield.validation import checked
 
 # By name, since a comma or a tab is awkward to type in an override.
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 
 
+@checked("dataset")
 class FileSource(PairedSource):
     """CSV, TSV, JSON Lines, Parquet, xlsx or plain text files, gzipped or not.
 
@@ -46,9 +48,6 @@ class FileSource(PairedSource):
         super().__init__(train=train, test=test, **options)
         if not (self.train or self.test):
             raise UserError("dataset=file needs a file. Set dataset.train, dataset.test or both.")
-        for key, value in (("header", header), ("quotes", quotes)):
-            if not isinstance(value, bool):
-                raise UserError(f"dataset.{key}={value} is not valid. Give true or false.")
         self.name = Path(str(self.train or self.test)).name
         sheet = None if sheet is None else str(sheet)
         if format not in (None, *FORMATS):

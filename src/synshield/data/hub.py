@@ -11,8 +11,10 @@ from synshield.data.tables.structured import arrow_rows
 from synshield.data.tables.table import DataTable, read_examples
 from synshield.errors import UserError
 from synshield.files import cache_folder, digest, file_digest
+from synshield.validation import checked
 
 
+@checked("dataset")
 class HubSource(PairedSource):
     """Any dataset that `datasets.load_dataset` reads. `train` and `test` name its splits.
 

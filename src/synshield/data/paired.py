@@ -7,15 +7,17 @@ from functools import cached_property
 from typing import Any
 
 from synshield.data.classes import class_name, index_classes, listing
-from synshield.data.source import DataSource, Examples, require_fraction
+from synshield.data.source import DataSource, Examples, HeldOut
 from synshield.data.tables.columns import Columns
 from synshield.errors import UserError
+from synshield.validation import checked
 
 log = logging.getLogger(__name__)
 
 TEST_SEED = 103
 
 
+@checked("dataset")
 class PairedSource(DataSource):
     """Gives both tables one class list, and makes a test split where there is none.
 
@@ -34,13 +36,10 @@ class PairedSource(DataSource):
         text: str | Iterable[str] | None = None,
         label: str | None = None,
         classes: Iterable[object] | None = None,
-        test_fraction: float = 0.1,
+        test_fraction: HeldOut = 0.1,
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        require_fraction("test_fraction", test_fraction)
-        if isinstance(classes, str | int | float):
-            raise UserError(f"dataset.classes={classes} is no list. Write it as [neg,pos].")
         self.train = None if train is None else str(train)
         self.test = None if test is None else str(test)
         self.columns = Columns(text, label)

@@ -4,12 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from synshield.errors import UserError, checked_count
+from synshield.errors import UserError
 from synshield.files import digest
+from synshield.validation import Count, Wanted, checked
 
+HeldOut = Annotated[float, Field(gt=0, lt=1), Wanted("a number between 0 and 1, such as 0.1")]
 SPLITS = ("train", "validation", "test")
 MAX_VALIDATION_ROWS = 5_000
 # Fixed, so that models trained with different seeds are compared on the same rows.
@@ -68,6 +72,7 @@ def _shuffled(size: int, seed: int) -> np.ndarray:
     return np.random.RandomState(seed % 2**32).permutation(size)
 
 
+@checked("dataset")
 class DataSource(ABC):
     """A dataset. Subclasses supply training and test rows; validation is held out here.
 
@@ -82,14 +87,10 @@ class DataSource(ABC):
     def __init__(
         self,
         *,
-        max_words: int = 250,
-        max_train: int | None = None,
-        validation_fraction: float = 0.05,
+        max_words: Count = 250,
+        max_train: Count | None = None,
+        validation_fraction: HeldOut = 0.05,
     ) -> None:
-        checked_count("dataset.max_words", max_words)
-        if max_train is not None:
-            checked_count("dataset.max_train", max_train)
-        require_fraction("validation_fraction", validation_fraction)
         self.max_words = max_words
         self.max_train = max_train
         self.validation_fraction = validation_fraction
@@ -139,11 +140,6 @@ class DataSource(ABC):
         fraction = min(self.validation_fraction, MAX_VALIDATION_ROWS / len(rows))
         train, validation = rows.hold_out(fraction, VALIDATION_SEED)
         return train.sample(self.max_train, SUBSET_SEED), validation
-
-
-def require_fraction(key: str, value: object) -> None:
-    if not isinstance(value, int | float) or not 0 < value < 1:
-        raise UserError(f"dataset.{key}={value} is not a fraction. Give one between 0 and 1.")
 
 
 def _require_split(name: str) -> None:

@@ -8,13 +8,13 @@ from torch import Tensor
 from synshield.attacks.fgpm import FGPM
 from synshield.attacks.oracle import Oracle
 from synshield.defenses import losses
-from synshield.defenses.defense import Defense, Step, checked_share, checked_weight
-from synshield.defenses.swap_training import SwapTraining
-from synshield.errors import UserError
+from synshield.defenses.defense import Defense, Step
+from synshield.defenses.swap_training import SwapTraining, WordDropout
 from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch
 from synshield.threat.model import ThreatModel
 from synshield.threat.space import SwapSpace
+from synshield.validation import Count, Share, Weight, Whole, checked
 
 
 def clean_and_adversarial(model: Classifier, space: SwapSpace, choices: Tensor) -> list[Tensor]:
@@ -24,12 +24,7 @@ def clean_and_adversarial(model: Classifier, space: SwapSpace, choices: Tensor) 
     return list(logits.float().chunk(2))
 
 
-def checked_norm(norm: str) -> str:
-    if norm not in losses.NORMS:
-        raise UserError(f"defense.norm={norm} is unknown. Choose {' or '.join(losses.NORMS)}.")
-    return norm
-
-
+@checked("defense")
 class AdversarialTraining(SwapTraining):
     """The FGPM step that the losses share.
 
@@ -43,10 +38,10 @@ class AdversarialTraining(SwapTraining):
     def __init__(
         self,
         *,
-        k: int | None = None,
-        steps: int = 1,
-        smoothing: int = 1,
-        word_dropout: float = 0.2,
+        k: Count | None = None,
+        steps: Count = 1,
+        smoothing: Whole = 1,
+        word_dropout: WordDropout = 0.2,
         **words: Any,
     ) -> None:
         super().__init__(smoothing=smoothing, word_dropout=word_dropout, **words)
@@ -78,23 +73,25 @@ class AdversarialTraining(SwapTraining):
         return Step(self.loss(clean, adversarial, labels), clean, adversarial)
 
 
+@checked("defense")
 class Standard(AdversarialTraining):
     name = "standard"
 
-    def __init__(self, *, alpha: float = 0.5, **attack: Any) -> None:
+    def __init__(self, *, alpha: Share = 0.5, **attack: Any) -> None:
         super().__init__(**attack)
-        self.alpha = checked_share("alpha", alpha)
+        self.alpha = alpha
 
     def loss(self, clean: Tensor, adversarial: Tensor, labels: Tensor) -> Tensor:
         return losses.standard_loss(clean, adversarial, labels, alpha=self.alpha)
 
 
+@checked("defense")
 class ATFL(Standard):
     name = "atfl"
 
-    def __init__(self, *, lam: float = 0.5, norm: str = "mse", **standard: Any) -> None:
+    def __init__(self, *, lam: Weight = 0.5, norm: losses.Norm = "mse", **standard: Any) -> None:
         super().__init__(**standard)
-        self.lam, self.norm = checked_weight("lam", lam), checked_norm(norm)
+        self.lam, self.norm = lam, norm
 
     def loss(self, clean: Tensor, adversarial: Tensor, labels: Tensor) -> Tensor:
         return losses.alp_loss(
@@ -102,12 +99,13 @@ class ATFL(Standard):
         )
 
 
+@checked("defense")
 class TRADES(AdversarialTraining):
     name = "trades"
 
-    def __init__(self, *, lam: float = 0.5, norm: str = "l2", **attack: Any) -> None:
+    def __init__(self, *, lam: Weight = 0.5, norm: losses.Norm = "l2", **attack: Any) -> None:
         super().__init__(**attack)
-        self.lam, self.norm = checked_weight("lam", lam), checked_norm(norm)
+        self.lam, self.norm = lam, norm
 
     def loss(self, clean: Tensor, adversarial: Tensor, labels: Tensor) -> Tensor:
         return losses.trades_loss(clean, adversarial, labels, lam=self.lam, norm=self.norm)
@@ -120,24 +118,26 @@ class MMA(AdversarialTraining):
         return losses.mma_loss(clean, adversarial, labels)
 
 
+@checked("defense")
 class MART(AdversarialTraining):
     name = "mart"
 
-    def __init__(self, *, lam: float = 0.5, **attack: Any) -> None:
+    def __init__(self, *, lam: Weight = 0.5, **attack: Any) -> None:
         super().__init__(**attack)
-        self.lam = checked_weight("lam", lam)
+        self.lam = lam
 
     def loss(self, clean: Tensor, adversarial: Tensor, labels: Tensor) -> Tensor:
         return losses.mart_loss(clean, adversarial, labels, lam=self.lam)
 
 
+@checked("defense")
 class CLP(Defense):
     """The papers' control: its loss pairs clean texts only, so it needs no attack."""
 
     name = "clp"
 
-    def __init__(self, *, lam: float = 0.5, norm: str = "mse") -> None:
-        self.lam, self.norm = checked_weight("lam", lam), checked_norm(norm)
+    def __init__(self, *, lam: Weight = 0.5, norm: losses.Norm = "mse") -> None:
+        self.lam, self.norm = lam, norm
 
     def step(self, model: Classifier, batch: TextBatch, labels: Tensor, progress: float) -> Step:
         logits = model(batch).float()

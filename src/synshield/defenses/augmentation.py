@@ -8,11 +8,13 @@ from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.pwws import PWWS
 from synshield.data.source import Examples
-from synshield.defenses.defense import Defense, Fit, Step, checked_share
+from synshield.defenses.defense import Defense, Fit, Step
 from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch, length_buckets
+from synshield.validation import Share, checked
 
 
+@checked("defense")
 class Augmentation(Defense):
     """Trains normally, attacks a share of the training set, adds the flips and trains anew.
 
@@ -24,9 +26,9 @@ class Augmentation(Defense):
     uses_synonyms = uses_threat = True
 
     def __init__(
-        self, *, share: float = 0.1, each_epoch: bool = False, attack: Attack | None = None
+        self, *, share: Share = 0.1, each_epoch: bool = False, attack: Attack | None = None
     ) -> None:
-        self.share = checked_share("share", share)
+        self.share = share
         self.each_epoch = each_epoch
         self.attack = attack or PWWS()
 

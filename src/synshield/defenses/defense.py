@@ -69,15 +69,3 @@ class Defense(RecordsArguments):
         """Return the loss on a batch. `progress` runs from 0 to 1, and is 1 in validation."""
         logits = model(batch)
         return Step(F.cross_entropy(logits, labels), logits)
-
-
-def checked_share(key: str, value: float) -> float:
-    if not isinstance(value, int | float) or not 0 <= value <= 1:
-        raise UserError(f"defense.{key}={value} must be a number from 0 to 1.")
-    return value
-
-
-def checked_weight(key: str, value: float) -> float:
-    if not isinstance(value, int | float) or value < 0:
-        raise UserError(f"defense.{key}={value} must be a number of 0 or more.")
-    return value

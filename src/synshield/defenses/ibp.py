@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from synshield.data.source import Examples
-from synshield.defenses.defense import Fit, Step, checked_share, checked_weight
+from synshield.defenses.defense import Fit, Step
 from synshield.defenses.swap_training import SwapTraining
 from synshield.defenses.teacher import NgramTeacher
 from synshield.defenses.text_noise import with_texts_spliced
@@ -15,6 +15,7 @@ from synshield.errors import ImpossibleError
 from synshield.models.classifier import Classifier
 from synshield.models.shortcuts import require_bounds
 from synshield.text.batch import TextBatch
+from synshield.validation import Share, Weight, Whole, checked
 
 
 def ibp_losses(
@@ -32,6 +33,7 @@ def ibp_losses(
     return (1 - kappa) * clean + kappa * worst + width_penalty * width
 
 
+@checked("defense")
 class IBP(SwapTraining):
     """Trains on (1 − κ) CE(x) + κ CE(worst-case logits).
 
@@ -48,20 +50,20 @@ class IBP(SwapTraining):
     def __init__(
         self,
         *,
-        kappa: float = 0.8,
-        ramp: float = 0.5,
-        width_penalty: float = 0.0,
-        distillation: float = 0.0,
-        splicing: float = 0.0,
-        smoothing: int = 2,
+        kappa: Share = 0.8,
+        ramp: Share = 0.5,
+        width_penalty: Weight = 0.0,
+        distillation: Share = 0.0,
+        splicing: Share = 0.0,
+        smoothing: Whole = 2,
         **words: Any,
     ) -> None:
         super().__init__(smoothing=smoothing, **words)
-        self.kappa = checked_share("kappa", kappa)
-        self.ramp = checked_share("ramp", ramp)
-        self.width_penalty = checked_weight("width_penalty", width_penalty)
-        self.distillation = checked_share("distillation", distillation)
-        self.splicing = checked_share("splicing", splicing)
+        self.kappa = kappa
+        self.ramp = ramp
+        self.width_penalty = width_penalty
+        self.distillation = distillation
+        self.splicing = splicing
         self.teacher: NgramTeacher | None = None
 
     def check(self, model_class: type[Classifier]) -> None:

@@ -4,11 +4,13 @@ Each is a mean over the batch. `norm` is "l2" for the Euclidean distance that th
 writes, or "mse" for the mean squared error that its authors' code uses.
 """
 
+from typing import Literal
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-NORMS = ("l2", "mse")
+Norm = Literal["l2", "mse"]
 
 
 def distance(first: Tensor, second: Tensor, norm: str) -> Tensor:

@@ -4,9 +4,10 @@ import random
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import islice
 
-from synshield.defenses.defense import Defense, checked_weight
+from synshield.defenses.defense import Defense
 from synshield.models.classifier import TrainingWords
 from synshield.threat.model import ThreatModel
+from synshield.validation import Count, Weight, Whole, checked
 from synshield.vectors.synonyms import load_synonyms
 
 
@@ -30,6 +31,7 @@ def synonym_codes(
     return codes
 
 
+@checked("defense")
 class SEM(Defense):
     """Puts an encoder in front of the model that maps each cluster of synonyms to one word.
 
@@ -45,15 +47,15 @@ class SEM(Defense):
     def __init__(
         self,
         *,
-        k: int = 10,
-        delta: float | None = None,
-        protected: int = 15,
-        ordered: int | None = None,
+        k: Count | None = 10,
+        delta: Weight | None = None,
+        protected: Whole = 15,
+        ordered: Whole | None = None,
     ) -> None:
         self.k = k
         self.delta = delta
-        self.protected = int(checked_weight("protected", protected))
-        self.ordered = None if ordered is None else int(checked_weight("ordered", ordered))
+        self.protected = protected
+        self.ordered = ordered
 
     def prepare(self, threat: ThreatModel, seed: int) -> None:
         super().prepare(threat, seed)

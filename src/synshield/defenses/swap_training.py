@@ -2,15 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Annotated
 
-from synshield.defenses.defense import Defense, checked_share, checked_weight
+from pydantic import Field
+
+from synshield.defenses.defense import Defense
 from synshield.defenses.text_noise import with_words_dropped
-from synshield.errors import UserError
 from synshield.models.classifier import Classifier, TrainingWords
 from synshield.text.batch import TextBatch
 from synshield.threat.space import SwapSpace
+from synshield.validation import Wanted, Weight, Whole, checked
+
+WordDropout = Annotated[float, Field(ge=0, lt=1), Wanted("a number from 0 to below 1, such as 0.1")]
 
 
+@checked("defense")
 class SwapTraining(Defense):
     """Trains on each batch's swap space. The settings act on the word models only.
 
@@ -26,17 +32,15 @@ class SwapTraining(Defense):
     def __init__(
         self,
         *,
-        smoothing: int = 0,
-        count_power: float = TrainingWords.count_power,
-        rare_count: float = 0,
-        word_dropout: float = 0.0,
+        smoothing: Whole = 0,
+        count_power: Weight = TrainingWords.count_power,
+        rare_count: Weight = 0,
+        word_dropout: WordDropout = 0.0,
     ) -> None:
-        self.smoothing = int(checked_weight("smoothing", smoothing))
-        self.count_power = checked_weight("count_power", count_power)
-        self.rare_count = checked_weight("rare_count", rare_count)
-        self.word_dropout = checked_share("word_dropout", word_dropout)
-        if word_dropout == 1:
-            raise UserError("defense.word_dropout=1 would delete every word. Try 0.1.")
+        self.smoothing = smoothing
+        self.count_power = count_power
+        self.rare_count = rare_count
+        self.word_dropout = word_dropout
 
     def words(self, counts: Mapping[str, int]) -> TrainingWords:
         return replace(

@@ -18,7 +18,7 @@ from synshield.attacks.oracle import PROOF_MARGIN, Oracle
 from synshield.attacks.repeats import Repeats
 from synshield.data.classes import match_classes
 from synshield.data.source import Examples
-from synshield.errors import UserError, checked_count
+from synshield.errors import UserError
 from synshield.evaluation import caveats
 from synshield.evaluation.agreement import shortcuts_agree
 from synshield.evaluation.checks import evaluation_warnings
@@ -33,6 +33,7 @@ from synshield.text.batch import Corpus, TextBatch, length_buckets
 from synshield.text.tokens import apply_swaps
 from synshield.threat.model import ThreatModel
 from synshield.threat.space import SwapSpace
+from synshield.validation import Count, Positive, Seed, checked
 
 PROBED_TEXTS = 8  # of a chunk, whose answers are repeated even though they get no certificate
 CLEAN_REPEATS = 3
@@ -46,6 +47,7 @@ def model_labels(model: Classifier, examples: Examples) -> list[int] | None:
     return [outputs[label] for label in examples.labels]
 
 
+@checked()
 @dataclass
 class Evaluator:
     """One model under one attack and one threat model.
@@ -60,15 +62,14 @@ class Evaluator:
     model: Classifier
     attack: Attack
     threat: ThreatModel
-    seed: int = 0
-    max_queries: int | None = None
-    max_seconds: float | None = None
+    seed: Seed = 0
+    max_queries: Count | None = None
+    max_seconds: Positive | None = None
     certify: bool | Literal["first"] = True
     progress: bool = False
 
     def __post_init__(self) -> None:
         self.attack.check(type(self.model))
-        check_limits(self.max_queries, self.max_seconds)
         self._shortcuts: Shortcuts | None = None  # as the last search found them
         if any(weight.is_inference() for weight in self.model.parameters()):
             with full_precision():  # weights made in inference mode allow no gradients
@@ -281,10 +282,3 @@ def _with_progress(chunks: list[np.ndarray]) -> Iterator[np.ndarray]:
         for chunk in chunks:
             yield chunk
             bar.update(len(chunk))
-
-
-def check_limits(max_queries: int | None, max_seconds: float | None) -> None:
-    if max_queries is not None:
-        checked_count("max_queries", max_queries)
-    if max_seconds is not None and not (isinstance(max_seconds, int | float) and max_seconds > 0):
-        raise UserError(f"max_seconds={max_seconds} must be a number above 0, or null.")

@@ -8,7 +8,7 @@ from functools import partial
 
 from synshield.data.source import Examples
 from synshield.errors import GateError, UserError
-from synshield.evaluation.evaluator import Evaluator, check_limits
+from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.gate import shortfall
 from synshield.evaluation.journal import Journal, Shard
 from synshield.evaluation.provenance import provenance
@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 
 def run(job: Job) -> Record:
     gate, shards = job["fail_under"], _shard_count(job)
-    if gate is not None and not 0 <= gate <= 1:
-        raise UserError(f"fail_under={gate} is not a fraction. Give one from 0 to 1, such as 0.8.")
     evaluator, examples, victim = _set_up(job, progress=sys.stderr.isatty())
     key = verdicts_key(job, evaluator, examples, victim.checkpoint) if job["reuse"] else None
     with verdicts_folder(job.store, key) if key else nullcontext() as folder:
@@ -71,7 +69,6 @@ def _shard_count(job: Job) -> int:
 
 def _set_up(job: Job, progress: bool) -> tuple[Evaluator, Examples, Victim]:
     attack, device = build(job["attack"]), job.device
-    check_limits(job["max_queries"], job["max_seconds"])
     victim = load_victim(job, attack)
     options = {key: job[key] for key in ("seed", "max_queries", "max_seconds", "certify")}
     evaluator = Evaluator(victim.model.to(device), attack, job.threat, progress=progress, **options)

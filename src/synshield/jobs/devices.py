@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
-from synshield.errors import UserError, checked_count
+from synshield.errors import UserError
+from synshield.validation import Count, checked_value
 
 ACCELERATORS = ("auto", "cpu", "gpu", "cuda")
 # Names for plain DDP. They differ in who starts the processes, which here is never Lightning.
@@ -34,7 +35,7 @@ class Devices:
                 f"trainer.accelerator={accelerator}, but PyTorch finds no CUDA GPU here. "
                 "Leave the key out to use the CPU."
             )
-        checked_count("trainer.num_nodes", nodes)
+        checked_value("trainer.num_nodes", nodes, Count)
         if isinstance(devices, list) and devices and all(gpu in gpus for gpu in devices):
             return cls(devices, len(devices), nodes)
         if devices in ("auto", -1):

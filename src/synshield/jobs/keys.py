@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from synshield.data.source import Examples
 from synshield.defenses.defense import Defense
-from synshield.errors import checked_count
 from synshield.evaluation.evaluator import Evaluator
 from synshield.files import digest, file_digest
 from synshield.jobs.devices import PLAIN_STRATEGIES
@@ -36,7 +35,6 @@ def model_key(job: Job, defense: Defense) -> ModelKey:
         for key, value in job["trainer"].items()
         if role_of(f"trainer.{key}") is Role.TRAINING
     }
-    checked_count("trainer.max_epochs", trainer["max_epochs"])
     # The number of processes sets the batch size. Where they run makes no difference.
     trainer |= {"accelerator": "auto", "devices": job.devices.processes, "num_nodes": 1}
     if trainer["strategy"] in PLAIN_STRATEGIES:

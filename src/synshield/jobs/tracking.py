@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from synshield.errors import GateError, ImpossibleError
 from synshield.jobs.job import Job
-from synshield.jobs.value_types import check_value
 from synshield.presets import build
+from synshield.validation import checked_value
 
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger
@@ -21,7 +21,7 @@ def tracked(job: Job) -> Iterator[None]:
         return
     from synshield.jobs import wandb_runs
 
-    check_value("logger.offline", job["logger"]["offline"], bool)
+    checked_value("logger.offline", job["logger"]["offline"], bool)
     with wandb_runs.opened_run(
         job["logger"],
         job.folder,

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from synshield.errors import UserError
 from synshield.evaluation.evaluator import model_labels
 from synshield.evaluation.noise import with_random_words
 from synshield.evaluation.provenance import provenance
@@ -23,8 +22,6 @@ log = logging.getLogger(__name__)
 
 def run(job: Job) -> Record:
     noise, split = job["random_words"], job["split"]
-    if noise is not None and not (isinstance(noise, int | float) and 0 <= noise <= 1):
-        raise UserError(f"random_words={noise} is not a share. Give one from 0 to 1, such as 0.1.")
     if job.source.split(split).labels is None:  # an unlabelled test file is for attacks
         split = "validation"
     examples = job.source.split(split)

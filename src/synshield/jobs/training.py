@@ -1,7 +1,6 @@
 """The model that a job's training keys describe: from the store, or trained now."""
 
 import logging
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,10 +14,9 @@ from synshield.jobs.job import Job
 from synshield.jobs.keys import model_key
 from synshield.jobs.store import stored_model
 from synshield.jobs.tracking import curve_logger
-from synshield.jobs.value_types import check_value
 from synshield.models.checkpoint import load_checkpoint
 from synshield.models.classifier import Classifier
-from synshield.presets import annotations, build, factory, target_class
+from synshield.presets import build, factory, parameters, target_class
 from synshield.threat.model import ThreatModel
 from synshield.training.origin import described
 from synshield.vectors.reading import load_vectors
@@ -82,12 +80,8 @@ def _fitting(
     from synshield.training.module import Optimization
 
     for section, taker in (("optimizer", Optimization), ("trainer", Trainer)):
-        taken = annotations(taker)
-        for name, value in job[section].items():
-            if name not in taken:
-                raise UserError(f"There is no key {section}.{name}. Leave it out.")
-            if (name, value) != ("precision", "auto"):
-                check_value(f"{section}.{name}", value, taken[name])
+        if unknown := job[section].keys() - parameters(taker):
+            raise UserError(f"There is no key {section}.{min(unknown)}. Leave it out.")
     devices, world = job.devices, processes.group.world
     trainer = job["trainer"] | devices.trainer_arguments()
     if trainer["strategy"] in PLAIN_STRATEGIES:
@@ -101,8 +95,6 @@ def _fitting(
         processes=RunningProcesses(world.rank // devices.per_node, world.local_rank),
     )
     training.check()
-    if target_class(job["model"]).uses_word_vectors:
-        _try_model(job, training.new_model)
     job.source.split("train")
     if vectors := job.embeddings_file():
         training.vectors = load_vectors(vectors)
@@ -115,23 +107,3 @@ def _fitting(
         return None if world.rank else model  # rank 0 has the same weights
 
     return fit
-
-
-def _try_model(job: Job, new_model: Callable[..., Classifier]) -> None:
-    """Build a word model without its vocabulary, which costs nothing, and run it once."""
-    typed = {name: value for name, value in job["model"].items() if f"model.{name}" in job.typed}
-    sizes = [value for name, value in typed.items() if name.endswith("_size")]
-    try:
-        if any(isinstance(size, int) and size < 1 for size in sizes):
-            raise ValueError("a size is below 1")
-        with warnings.catch_warnings(action="ignore"):
-            new_model(["a", "b"]).logits(["a few words"])
-    except (ArithmeticError, IndexError, RuntimeError, ValueError) as error:
-        if isinstance(error, UserError) or not typed:
-            raise
-        given = " ".join(f"model.{name}={value}" for name, value in typed.items())
-        cause = str(error).partition("\n")[0]
-        raise UserError(
-            f"No model can be built with {given} ({cause}).\n"
-            "Give sizes from 1 up, and shares from 0 to 1."
-        ) from error

@@ -10,14 +10,16 @@ import torch
 from synshield.models.classifier import TrainingWords
 from synshield.models.outputs import ClassNames
 from synshield.models.transformer.adapters import model_source
-from synshield.models.transformer.classifier import TransformerClassifier, checked_max_tokens
-from synshield.models.transformer.head import network_for
+from synshield.models.transformer.classifier import TransformerClassifier
+from synshield.models.transformer.head import MaxTokens, network_for
 from synshield.pretrained import Pretrained
+from synshield.validation import checked
 
 # All that rebuilds a model besides its weights. A checkpoint holds the text of each.
 DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
+@checked("model")
 class FineTunedTransformer(TransformerClassifier):
     """An encoder with a classification head.
 
@@ -35,12 +37,11 @@ class FineTunedTransformer(TransformerClassifier):
         *,
         name: str | None = None,
         revision: str | None = None,
-        max_tokens: int | None = None,
+        max_tokens: MaxTokens | None = None,
         head_classes: ClassNames | None = None,
         description: Mapping[str, str] | None = None,
         encoder: Mapping[str, str] | None = None,
     ) -> None:
-        checked_max_tokens("model.max_tokens", max_tokens)
         if description is None:
             source = model_source(name, "model.name", revision)
             tokenizer, network = source.tokenizer(), network_for(source, classes, head_classes)
@@ -53,7 +54,6 @@ class FineTunedTransformer(TransformerClassifier):
 
     @classmethod
     def pretrained_fingerprint(cls, settings: Mapping[str, Any]) -> str:
-        checked_max_tokens("model.max_tokens", settings.get("max_tokens"))
         source = model_source(settings.get("name"), "model.name", settings.get("revision"))
         return source.fingerprint()
 

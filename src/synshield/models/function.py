@@ -12,17 +12,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from synshield.errors import UserError, checked_count
+from synshield.errors import UserError
 from synshield.models.answers import in_output_order, read_answer
 from synshield.models.estimators import SCORING_METHODS, EstimatorScores, is_estimator
 from synshield.models.outputs import ClassNames, both_sides, order_warnings, output_names
 from synshield.models.precision import callers_dtype
 from synshield.models.strings import StringClassifier
+from synshield.validation import Count, checked
 
 SMALLEST_PROBABILITY = 1e-300  # stands in for 0, whose logarithm no search could compare
 EXAMPLE_TEXTS = ["This is a text.", "Here is another one.", "And a third."]
 
 
+@checked("victim")
 class FunctionClassifier(StringClassifier):
     """A function from a list of texts to a row of class probabilities for each.
 
@@ -46,12 +48,9 @@ class FunctionClassifier(StringClassifier):
         target: str | Callable[[list[str]], Any] | Any,
         classes: ClassNames | None = None,
         *,
-        batch_size: int = 256,
-        max_words: int | None = None,
+        batch_size: Count = 256,
+        max_words: Count | None = None,
     ) -> None:
-        checked_count("victim.batch_size", batch_size)
-        if max_words is not None:
-            checked_count("victim.max_words", max_words)
         function, name, own = _function_of(target)
         self._may_be_sorted = not own
         if not own and (classes is None or isinstance(classes, Mapping)):

@@ -11,15 +11,18 @@ from synshield.errors import UserError
 from synshield.models.outputs import ClassNames, head_names, order_warnings, output_names
 from synshield.models.strings import StringClassifier
 from synshield.models.transformer.adapters import model_source
-from synshield.models.transformer.classifier import TransformerClassifier, checked_max_tokens
+from synshield.models.transformer.classifier import TransformerClassifier
+from synshield.models.transformer.head import MaxTokens
 from synshield.models.transformer.held import HALF_TOLERANCE, HeldModel
 from synshield.models.transformer.scorer import TransformerScorer
 from synshield.text.batch import WordLimits
 from synshield.threat.space import SwapSpace
+from synshield.validation import checked
 
 _TRAIN_IT = "Give a fine-tuned classifier, or fine-tune this one (model=bert in a command)."
 
 
+@checked("victim")
 class HuggingFaceClassifier(TransformerClassifier):
     """Predicts as the transformers pipeline does, with `truncation=True`.
 
@@ -38,12 +41,9 @@ class HuggingFaceClassifier(TransformerClassifier):
         classes: ClassNames | None = None,
         *,
         revision: str | None = None,
-        max_tokens: int | None = None,
+        max_tokens: MaxTokens | None = None,
         bfloat16: bool | None = None,
     ) -> None:
-        checked_max_tokens("victim.max_tokens", max_tokens)
-        if not isinstance(bfloat16, bool | None):
-            raise UserError(f"victim.bfloat16={bfloat16} must be true, false or null.")
         source = model_source(name, "victim.name", revision)
         config = source.config()
         names = _class_names(config, source.title, classes)

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from synshield.text.tokens import Swap, normal_form
 from synshield.threat.dictionary import shared_parts_of_speech
-from synshield.threat.filters import checked_number
 from synshield.threat.measures import fluency_change, likeness
 from synshield.threat.packed_candidates import read_swaps
 from synshield.threat.pretrained import FilterModel, PretrainedFilter
+from synshield.validation import Share, checked
 
 # A logistic regression on model-labelled swaps in validation texts, for the two default models.
 WEIGHTS = {
@@ -26,6 +26,7 @@ MOST_LIKENESS = 0.965
 COMMON_PIECES = 4096
 
 
+@checked()
 class FitsContext(PretrainedFilter):
     """Keeps swaps that leave two models' reading of the word, and the text's fluency, as they were.
 
@@ -35,10 +36,10 @@ class FitsContext(PretrainedFilter):
         min_fit: from 0 to 1. Lower keeps more swaps, and more of them change the meaning.
     """
 
-    def __init__(self, language_model: str, encoder: str, min_fit: float = 0.85) -> None:
+    def __init__(self, language_model: str, encoder: str, min_fit: Share = 0.85) -> None:
         self.language_model = FilterModel(language_model, causal=True)
         self.encoder = FilterModel(encoder, causal=False)
-        self.min_fit = checked_number("min_fit", min_fit, 0, 1)
+        self.min_fit = float(min_fit)
         self.models = {"language_model": self.language_model, "encoder": self.encoder}
         self.rules = {
             "min_fit": self.min_fit,

@@ -2,8 +2,12 @@
 
 from functools import cache
 from importlib import metadata
+from typing import Annotated
 
-from synshield.threat.filters import CandidateFilter, checked_number
+from pydantic import Field
+
+from synshield.threat.filters import CandidateFilter
+from synshield.validation import Wanted, checked
 
 STEM = 5  # letters
 _version = cache(metadata.version)  # each look-up reads and parses a file
@@ -20,6 +24,10 @@ class SamePartOfSpeech(CandidateFilter):
         return {"lemminflect": _version("lemminflect")}
 
 
+Zipf = Annotated[float, Field(ge=0, le=8), Wanted("a number from 0 to 8")]
+
+
+@checked()
 class SameWordForm(CandidateFilter):
     """Keeps dictionary words that can be the same part of speech, in the same inflection.
 
@@ -30,8 +38,8 @@ class SameWordForm(CandidateFilter):
         min_zipf: how common a candidate must be. 3 is once in a million words, and 4 ten times.
     """
 
-    def __init__(self, min_zipf: float = 3.0) -> None:
-        self.min_zipf = checked_number("min_zipf", min_zipf, 0, 8)
+    def __init__(self, min_zipf: Zipf = 3.0) -> None:
+        self.min_zipf = float(min_zipf)
 
     def keeps_pair(self, word: str, candidate: str) -> bool:
         from wordfreq import zipf_frequency

@@ -38,7 +38,7 @@ def build_filter(key: str, node: Mapping[str, Any]) -> Any:
         )
     try:
         return pkgutil.resolve_name(FILTER_TYPES[name])(**settings)
-    except TypeError as error:
+    except (TypeError, UserError) as error:
         raise UserError(f"threat.filters.{key} refuses its settings: {error}") from error
 
 

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from synshield.errors import UserError
 from synshield.text.tokens import Swap
 from synshield.threat.space import Edits, SwapSpace
 
@@ -53,9 +52,3 @@ class TextFilter(CandidateFilter):
             for row in bar:
                 kept += self.keeps_in_text(batch.texts[row], by_row[row], allowed.device)
         return allowed.masked_scatter(allowed, allowed.new_tensor(kept))
-
-
-def checked_number(key: str, value: float, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
-        raise UserError(f"{key}={value} in threat.filters must be a number from {low} to {high}.")
-    return float(value)

@@ -2,31 +2,35 @@
 
 from bisect import bisect_left
 from itertools import groupby
+from typing import Annotated
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor
 
-from synshield.errors import checked_count
 from synshield.text.tokens import Swap, word_spans
-from synshield.threat.filters import checked_number
 from synshield.threat.measures import fluency_change
 from synshield.threat.packed_candidates import read_swaps
 from synshield.threat.pretrained import FilterModel, PretrainedFilter
+from synshield.validation import Count, Wanted, checked
 
 WINDOWS_PER_PASS = 64
 MOST_PIECES = 128  # of a window; only runs of symbols come near it
 
+Cosine = Annotated[float, Field(ge=-1, le=1), Wanted("a number from -1 to 1")]
 
+
+@checked()
 class MostFluent(PretrainedFilter):
     """Keeps each word's `keep` likeliest candidates under a causal language model.
 
     A candidate's score is the probability of its pieces and of the piece after it.
     """
 
-    def __init__(self, model: str, keep: int = 4) -> None:
+    def __init__(self, model: str, keep: Count = 4) -> None:
         self.model = FilterModel(model, causal=True)
-        self.keep = checked_count("threat.filters.fluency.keep", keep)
+        self.keep = keep
         self.models, self.rules = {"model": self.model}, {"keep": keep}
 
     def judge(self, text: str, swaps: list[Swap], device: torch.device) -> Tensor:
@@ -38,6 +42,7 @@ class MostFluent(PretrainedFilter):
         return torch.cat(ranks) < self.keep
 
 
+@checked()
 class SentenceSimilarity(PretrainedFilter):
     """Keeps swaps after which a sentence encoder's mean vector stays close.
 
@@ -45,10 +50,10 @@ class SentenceSimilarity(PretrainedFilter):
         window: how many words are compared, with the swap in their middle where the text allows.
     """
 
-    def __init__(self, model: str, min_cosine: float = 0.7, window: int = 15) -> None:
+    def __init__(self, model: str, min_cosine: Cosine = 0.7, window: Count = 15) -> None:
         self.model = FilterModel(model, causal=False)
-        self.min_cosine = checked_number("min_cosine", min_cosine, -1, 1)
-        self.window = checked_count("threat.filters.similarity.window", window)
+        self.min_cosine = float(min_cosine)
+        self.window = window
         self.models = {"model": self.model}
         self.rules = {"min_cosine": self.min_cosine, "window": window}
 

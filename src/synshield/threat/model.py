@@ -6,10 +6,11 @@ import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from pydantic import Field
 
 from synshield.errors import SoundnessError, UserError
 from synshield.files import digest
@@ -18,6 +19,7 @@ from synshield.text.tokens import Swap, normal_form, written_words
 from synshield.threat.filter_types import build_filter
 from synshield.threat.filters import CandidateFilter
 from synshield.threat.space import SwapSpace
+from synshield.validation import Count, Wanted, Weight, checked
 from synshield.vectors.synonyms import load_synonyms
 
 SynonymSource = Path | str | Mapping[str, Sequence[str]]
@@ -26,7 +28,10 @@ PAPERS_STOP_WORDS = (
     "the a an to of and with as at by is was are were be he she they their this that"
 )
 
+Budget = Annotated[float, Field(gt=0, le=1), Wanted("a number above 0 and at most 1, such as 0.25")]
 
+
+@checked("threat")
 class ThreatModel:
     """Each word may become one of its nearest synonyms, up to a share of a text's words.
 
@@ -46,18 +51,13 @@ class ThreatModel:
         synonyms: SynonymSource,
         *,
         name: str = "custom",
-        candidates: int | None = 4,
-        max_fraction: float = 0.25,
-        delta: float | None = None,
+        candidates: Count | None = 4,
+        max_fraction: Budget = 0.25,
+        delta: Weight | None = None,
         stop_words: Iterable[str] | None = None,
         protected: Iterable[str] | str | None = None,
         filters: Mapping[str, CandidateFilter | Mapping[str, Any] | None] | None = None,
     ) -> None:
-        if not isinstance(max_fraction, int | float) or not 0 < max_fraction <= 1:
-            raise UserError(
-                f"threat.max_fraction={max_fraction} is not a share of a text's words. "
-                "Give a number above 0 and at most 1, such as 0.25."
-            )
         self.name = name
         self.source = synonyms
         self.table = load_synonyms(synonyms, k=candidates, delta=delta)

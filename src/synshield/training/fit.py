@@ -23,10 +23,12 @@ from synshield.defenses.defense import Defense
 from synshield.errors import UserError
 from synshield.models.classifier import Classifier
 from synshield.models.products import has_fast_bfloat16
+from synshield.presets import annotations
 from synshield.threat.model import ThreatModel
 from synshield.training.host import host_restored
 from synshield.training.module import DefendedClassifier, Optimization
 from synshield.training.resume import AtomicCheckpointIO, LeaveSigterm, SaveProgress
+from synshield.validation import Count, checked_value
 from synshield.vectors.reading import WordVectors
 
 log = logging.getLogger(__name__)
@@ -88,10 +90,12 @@ class Training:
 
     def check(self) -> None:
         """Refuse arguments that Lightning would, before any data is read."""
+        counts = dict.fromkeys(("max_epochs", "accumulate_grad_batches"), Count)
+        taken = annotations(Trainer) | counts | {"precision": None}  # which may also be auto
+        for key, value in self.trainer.items():
+            self.trainer[key] = checked_value(f"trainer.{key}", value, taken.get(key))
         with host_restored(), warnings.catch_warnings(action="ignore"):
-            batches = self._new_trainer(None).accumulate_grad_batches
-        if batches < 1:  # Lightning would divide by it
-            raise UserError(f"trainer.accumulate_grad_batches={batches} must be 1 or more.")
+            self._new_trainer(None)
 
     def run(
         self,

@@ -10,30 +10,25 @@ from torch import Tensor, nn
 from torchmetrics import MeanMetric
 
 from synshield.defenses.defense import Defense, Step
-from synshield.errors import UserError, checked_count
 from synshield.models.classifier import Classifier
 from synshield.text.batch import TextBatch
 from synshield.training.optimizer import RowAdam, mean_over_processes
+from synshield.validation import Count, Weight, checked
 
 FIGURES = ("loss", "clean_loss", "clean_accuracy", "adversarial_loss", "adversarial_accuracy")
 
 
+@checked("optimizer")
 @dataclass(frozen=True)
 class Optimization:
     """Adam. Its rate rises over the share `warmup` of training, and falls to 0 over `decay`."""
 
-    batch_size: int = 64
-    lr: float = 1e-3
-    embedding_lr: float | None = None  # for word vectors; None is `lr`
-    weight_decay: float = 0.0
-    warmup: float = 0.0
-    decay: float = 1.0
-
-    def __post_init__(self) -> None:
-        for key, value in vars(self).items():
-            if value is not None and not (isinstance(value, int | float) and value >= 0):
-                raise UserError(f"optimizer.{key}={value} must be a number of 0 or more.")
-        checked_count("optimizer.batch_size", self.batch_size)
+    batch_size: Count = 64
+    lr: Weight = 1e-3
+    embedding_lr: Weight | None = None  # for word vectors; None is `lr`
+    weight_decay: Weight = 0.0
+    warmup: Weight = 0.0
+    decay: Weight = 1.0
 
     def rate_factor(self, step: int, steps: int) -> float:
         rising = (step + 1) / max(self.warmup * steps, 1)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from synshield.errors import UserError
 from synshield.files import cached_arrays, cached_json, digest
 from synshield.text.tokens import is_single_word, normal_form
 from synshield.user_files import checked_digest, open_text
+from synshield.validation import Count, Weight, checked_value
 from synshield.vectors.reading import load_vectors
 
 log = logging.getLogger(__name__)
@@ -99,8 +99,8 @@ def load_synonyms(
         delta: Squared distance between unit vectors; None is 0.5. A table takes only None.
         keys: The user's names for k and δ, for messages.
     """
-    _check_limits(k, delta, keys)
-    k = None if k is None else int(k)
+    k = checked_value(keys[0], k, Count | None)
+    delta = checked_value(keys[1], delta, Weight | None)
     if isinstance(source, Mapping):
         current = _Source(_mapping_version(source), source, "the synonym table")
     else:
@@ -161,17 +161,6 @@ def _table(source: _Source, k: int | None, delta: float | None) -> tuple[Synonym
     held = min(held, k or held)
     fingerprint = digest(content, held, delta)
     return SynonymTable(Neighbours(lists, held), held, delta, fingerprint, left_out), content
-
-
-def _check_limits(k: Any, delta: Any, keys: tuple[str, str]) -> None:
-    if k is not None and (isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1):
-        raise UserError(f"{keys[0]}={k} is not a number of synonyms. Give a whole number from 1.")
-    if delta is not None and (
-        isinstance(delta, bool) or not isinstance(delta, Real) or not float(delta) >= 0
-    ):
-        raise UserError(
-            f"{keys[1]}={delta} is not a squared distance. Give a number from 0 to 4, such as 0.5."
-        )
 
 
 def _is_table(path: Path) -> bool:

@@ -14,8 +14,8 @@ from synshield.attacks.exact.hull import HullBound
 from synshield.attacks.exact.margin import Margin, Sites, open_margins
 from synshield.attacks.exact.trellis import Trellis, edge_count
 from synshield.attacks.oracle import PROOF_MARGIN, Oracle
-from synshield.errors import checked_count
 from synshield.models.scorer import MaxPooledForm, check_finite
+from synshield.validation import Count, checked
 
 EFFORT = 4_000_000  # two or three seconds on one core, for the default CNN
 MOST_EDGES = 2_000_000  # in one trellis, for memory's sake
@@ -30,6 +30,7 @@ NEAR = 0.5  # branching soon closes a gap of this many units
 LEAST_GAIN = 0.1  # the share of the gap that a round must close to earn another
 
 
+@checked("attack")
 class ExactSearch(Attack):
     """Proves that no legal rewrite flips a text's label, or finds one that does.
 
@@ -43,8 +44,8 @@ class ExactSearch(Attack):
     name = "exact"
     proves = True
 
-    def __init__(self, *, effort: int = EFFORT, quick: bool = False) -> None:
-        self.effort = checked_count("attack.effort", effort)
+    def __init__(self, *, effort: Count = EFFORT, quick: bool = False) -> None:
+        self.effort = effort
         self.quick = quick
 
     @torch.no_grad()

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from synshield.models.cnn.bounds import bounded_maxima
@@ -15,8 +16,16 @@ from synshield.models.word.classifier import WordClassifier
 from synshield.models.word.intervals import margin_lower_bounds, option_sets
 from synshield.models.word.windows import pooled_features
 from synshield.threat.space import SwapSpace
+from synshield.validation import Count, Share, Wanted, checked
+
+Widths = Annotated[
+    Sequence[Count],
+    Field(min_length=1),
+    Wanted("a list of whole numbers of 1 or more, such as [3,4,5]"),
+]
 
 
+@checked("model")
 class WordCNN(WordClassifier):
     """Convolutions of several widths, ReLU, the maximum over time, dropout and a linear layer."""
 
@@ -28,9 +37,9 @@ class WordCNN(WordClassifier):
         self,
         classes: Sequence[str],
         *,
-        widths: Sequence[int] = (3, 4, 5),
-        filters: int = 128,
-        dropout: float = 0.5,
+        widths: Widths = (3, 4, 5),
+        filters: Count = 128,
+        dropout: Share = 0.5,
         **words: Any,
     ) -> None:
         super().__init__(classes, **words)

@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from synshield.errors import checked_count
 from synshield.models.lstm.bounds import mean_output_bounds
 from synshield.models.lstm.reading_order import reading_order
 from synshield.models.lstm.scorer import LSTMScorer
@@ -15,8 +14,10 @@ from synshield.models.lstm.shared_prefixes import LSTMLayers
 from synshield.models.word.classifier import WordClassifier
 from synshield.models.word.intervals import Output, margin_lower_bounds, option_sets
 from synshield.threat.space import SwapSpace
+from synshield.validation import Count, Share, Weight, checked
 
 
+@checked("model")
 class WordLSTM(WordClassifier):
     """Stacked LSTM layers that read from left to right.
 
@@ -38,15 +39,15 @@ class WordLSTM(WordClassifier):
         self,
         classes: Sequence[str],
         *,
-        layers: int = 3,
-        units: int = 128,
-        dropout: float = 0.5,
-        recurrent_scale: float = 1.0,
+        layers: Count = 3,
+        units: Count = 128,
+        dropout: Share = 0.5,
+        recurrent_scale: Weight = 1.0,
         **words: Any,
     ) -> None:
         super().__init__(classes, **words)
-        self.layers = checked_count("model.layers", layers)
-        self.units = checked_count("model.units", units)
+        self.layers = layers
+        self.units = units
         self.stacks: Any = nn.ModuleList(
             nn.LSTM(self.embedding_size, units, layers) for _ in self.directions
         )
@@ -115,5 +116,5 @@ class WordBiLSTM(WordLSTM):
 
     directions = (False, True)
 
-    def __init__(self, classes: Sequence[str], *, layers: int = 1, **settings: Any) -> None:
+    def __init__(self, classes: Sequence[str], *, layers: Count = 1, **settings: Any) -> None:
         super().__init__(classes, layers=layers, **settings)

@@ -15,8 +15,10 @@ from synshield.models.word.vocabulary import FIRST_WORD, PADDING, Vocabulary, ch
 from synshield.text.batch import TextBatch
 from synshield.text.lexicon import NO_WORD
 from synshield.threat.space import SwapSpace
+from synshield.validation import Count, checked
 
 
+@checked("model")
 class WordClassifier(Classifier):
     """A model whose input is one trainable vector per word.
 
@@ -31,9 +33,9 @@ class WordClassifier(Classifier):
         self,
         classes: Sequence[str],
         *,
-        embedding_size: int = 300,
-        vocabulary_size: int = 50_000,
-        max_words: int = 250,
+        embedding_size: Count = 300,
+        vocabulary_size: Count = 50_000,
+        max_words: Count = 250,
         vocabulary: Sequence[str] = (),
         encoder: Mapping[str, str] | None = None,
     ) -> None:
