@@ -21,6 +21,8 @@ from synshield.errors import UserError
 from synshield.models.cnn import WordCNN
 from synshield.models.lstm import WordLSTM
 from synshield.presets import choices_of, preset, target_class
+from synshield.report.grouping import arrange
+from synshield.report.runs import read_runs
 from synshield.threat.filters import CandidateFilter
 from synshield.threat.fixed_words import FixedWords
 from synshield.threat.model import ThreatModel
@@ -206,3 +208,26 @@ def test_the_host_process_and_its_folders_are_left_as_they_were(tmp_path, monkey
     done = subprocess.run([sys.executable, "-c", HOST], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b""), done.stderr.decode()
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_a_report_averages_over_seeds_and_over_nothing_else(tmp_path):
+    class Mine(ATFL):
+        pass
+
+    trainings = [
+        {"seed": 0},
+        {"seed": 1, "progress": True},
+        {"seed": 2, "optimizer": {"lr": 0.1}},
+        {"seed": 3, "labels": LABELS[::-1]},
+        {"seed": 4, "trainer": QUICK["trainer"] | {"callbacks": []}},
+        {"seed": 5, "defense": "sem"},
+        {"seed": 6, "defense": "sem", "synonyms": {"good": ["fine"]}},
+        {"seed": 7, "defense": Mine()},
+        {"seed": 8, "defense": Mine()},
+    ]
+    for settings in trainings:
+        model = trained(**settings)
+        result = synshield.evaluate(model, TEXTS[:4], LABELS[:4], synonyms=demo_synonyms())
+        result.save(tmp_path / str(settings["seed"]))
+    (comparison,) = arrange(read_runs(tmp_path)[0])
+    assert sorted(len(row.seeds) for row in comparison.rows) == [1] * 7 + [2]

@@ -57,3 +57,13 @@ def test_only_a_repeat_replaces_a_result(tmp_path):
     write_result(folder, record.model_copy(update={"settings": {"max_queries": 9}}), verdicts)
     assert read_record(folder / "earlier/1").settings == record.settings
     assert read_examples(folder / "earlier/1", record) == verdicts
+
+
+def test_a_format_1_record_names_its_filters_as_a_new_one_does(tmp_path):
+    metrics = json.loads((OLD_RUN / "metrics.json").read_text())
+    old = {"_target_": "synshield.threat.surroundings.Surroundings"}
+    metrics["settings"]["threat"]["filters"] = {"surroundings": old}
+    (tmp_path / "metrics.json").write_text(json.dumps(metrics))
+    record = read_record(tmp_path)
+    for settings in record.settings, record.model.training_inputs:
+        assert settings["threat"]["filters"] == {"surroundings": {"type": "orthography"}}

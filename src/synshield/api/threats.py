@@ -7,11 +7,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from synshield.api.settings import as_node, checked_keys
-from synshield.data.demo import demo_synonyms
 from synshield.errors import UserError
 from synshield.models.classifier import Classifier
 from synshield.presets import build, inherited, merged, preset, target_class
 from synshield.threat.model import SynonymSource, ThreatModel
+from synshield.training.origin import carried_synonyms
 from synshield.vectors.download import fetch_counter_fitted
 
 DEFAULT = "strict"
@@ -110,8 +110,5 @@ def _node_of(threat: ThreatModel) -> dict[str, Any]:
 
 
 def _own_synonyms(origin: Mapping[str, Any]) -> SynonymSource | None:
-    if "synonyms" in origin:
-        return origin["synonyms"]
-    if path := origin.get("settings", {}).get("synonyms", {}).get("path"):
-        return Path(path)
-    return demo_synonyms() if origin.get("choices", {}).get("dataset") == "demo" else None
+    path = origin.get("settings", {}).get("synonyms", {}).get("path")
+    return Path(path) if path else carried_synonyms(origin)

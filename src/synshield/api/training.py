@@ -33,9 +33,9 @@ from synshield.text.cache import uncached
 from synshield.text.inputs import listed
 from synshield.threat.model import SynonymSource, ThreatModel
 from synshield.training.host import host_restored
-from synshield.training.origin import described
+from synshield.training.origin import described, training_inputs
 from synshield.validation import Seed, checked_value
-from synshield.vectors.download import fetch_glove
+from synshield.vectors.download import embeddings_file
 from synshield.vectors.reading import load_vectors
 
 
@@ -108,9 +108,8 @@ def train(
         factory(settings["model"]), optimization, arguments, seed=seed, processes=alone
     )
     training.check()
-    if model_class.uses_word_vectors and embeddings != "random":
-        path = fetch_glove() if embeddings is None else Path(embeddings).expanduser()
-        training.vectors = load_vectors(path)
+    vectors = embeddings_file(embeddings) if model_class.uses_word_vectors else None
+    training.vectors = load_vectors(vectors) if vectors else None
 
     settings["trainer"] = {k: v for k, v in arguments.items() if isinstance(v, str | int | float)}
     settings |= {"defense": strategy, "embeddings": {"path": embeddings}, "seed": seed}
@@ -120,8 +119,18 @@ def train(
         "defense": defense if isinstance(defense, str) else strategy.name,
         "threat": rules.node.get("name"),
     }
+    origin = described(recorded, choices)
+    # The caller's own code and objects may change unseen, so such models never count as seeds.
+    built_in = all(c.__module__.startswith("synshield.") for c in (model_class, type(strategy)))
+    if built_in and all(
+        isinstance(v, str | int | float | None) for v in changes["trainer"].values()
+    ):
+        prepared = strategy.prepared(against, seed)
+        origin["training"] = digest(
+            training_inputs(recorded, model_class, source, prepared, vectors)
+        )
     with uncached():  # the caller asked for no copy of its words on disk
-        trained = training.run(source, strategy, against, described(recorded, choices))
+        trained = training.run(source, strategy, against, origin)
     rules.attach(trained)
     trained.origin["weights"] = provenance(trained, {}, {})["model"].weights
     return trained

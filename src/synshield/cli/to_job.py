@@ -9,12 +9,12 @@ from omegaconf import DictConfig
 
 from synshield.cli.config import chosen_axes, key_owners, plain, typed_keys
 from synshield.cli.inherited import with_inherited
-from synshield.data.demo import demo_synonyms
 from synshield.errors import UserError
 from synshield.jobs.job import Job
 from synshield.models.checkpoint import checkpoint_origin
 from synshield.presets import annotations, target_class
 from synshield.records.roles import Role, role_of
+from synshield.training.origin import carried_synonyms
 from synshield.validation import Count, Positive, Seed, Share, Whole, checked_value
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,6 @@ def job_of(
         if not (chosen_texts or settings["transfer"] or "dataset" in origin.get("settings", {})):
             given = f"victim={victim}" if victim else "This checkpoint"
             raise UserError(f"{given} needs texts to attack. Add dataset=file dataset.test=PATH.")
-    from_demo = origin.get("choices", {}).get("dataset") == "demo"
     trains = () if checkpoint or victim else ("model", "defense")
     for group in ("attack", "victim", *trains, "dataset", "threat"):
         if group in settings:
@@ -86,7 +85,7 @@ def job_of(
         uses_wandb=choices.get("logger") == "wandb",
         sweep_folder=sweep_folder,
         worker=worker,
-        default_synonyms=origin.get("synonyms", demo_synonyms() if from_demo else None),
+        default_synonyms=carried_synonyms(origin),
     )
 
 

@@ -16,7 +16,7 @@ from synshield.jobs.devices import Devices
 from synshield.presets import build, target_class
 from synshield.records.record import Axes, DataInfo
 from synshield.threat.model import SynonymSource, ThreatModel
-from synshield.vectors.download import fetch_counter_fitted, fetch_glove
+from synshield.vectors.download import embeddings_file, fetch_counter_fitted
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,9 @@ class Job:
     def embeddings_file(self) -> Path | None:
         """Return the file of the model's starting vectors, if it takes any."""
         path = self["embeddings"]["path"]
-        random = path == "random" or (path is None and isinstance(self.source, DemoSource))
-        if random or not target_class(self["model"]).uses_word_vectors:
+        if path is None and isinstance(self.source, DemoSource):
             return None
-        return fetch_glove() if path is None else Path(str(path)).expanduser()
+        return embeddings_file(path) if target_class(self["model"]).uses_word_vectors else None
 
     @cached_property
     def devices(self) -> Devices:

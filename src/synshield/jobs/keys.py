@@ -12,8 +12,8 @@ from synshield.jobs.job import Job
 from synshield.jobs.source_code import package_digests, user_digests, user_targets
 from synshield.presets import target_class
 from synshield.records.record import versions
-from synshield.records.roles import Role, role_of, without_role
-from synshield.user_files import checked_digest
+from synshield.records.roles import Role, without_role
+from synshield.training.origin import training_inputs
 
 # Raise a version when equal settings train other weights, so that old models are not reused.
 # tests/cli/test_training_version.py fails until then.
@@ -29,27 +29,14 @@ class ModelKey(NamedTuple):
 
 def model_key(job: Job, defense: Defense) -> ModelKey:
     """Name the weights that a job trains with this prepared defense."""
-    model, vectors = job["model"], job.embeddings_file()
-    trainer = {
-        key: value
-        for key, value in job["trainer"].items()
-        if role_of(f"trainer.{key}") is Role.TRAINING
-    }
+    model, trainer = job["model"], job["trainer"]
     # The number of processes sets the batch size. Where they run makes no difference.
     trainer |= {"accelerator": "auto", "devices": job.devices.processes, "num_nodes": 1}
     if trainer["strategy"] in PLAIN_STRATEGIES:
         trainer["strategy"] = "auto"
-    inputs = (
-        TRAINING_VERSION,
-        job.source.fingerprint("train"),
-        model,
-        target_class(model).pretrained_fingerprint(model),
-        job["defense"],
-        defense.fingerprint(),
-        vectors and checked_digest(vectors, "embeddings.path"),
-        job["optimizer"],
-        trainer,
-    )
+    settings, vectors = job.settings | {"trainer": trainer}, job.embeddings_file()
+    inputs = training_inputs(settings, target_class(model), job.source, defense, vectors)
+    inputs = (TRAINING_VERSION, *inputs)
     threat = job["threat"] if defense.uses_synonyms else None
     code = (
         *user_digests(model, job["defense"], job["dataset"], threat),

@@ -79,3 +79,10 @@ def _cause(error: Exception) -> str:
     if (response := getattr(error, "response", None)) is not None:
         return f"the server answered {response.status_code}"
     return getattr(error, "strerror", None) or f"the connection failed ({type(error).__name__})"
+
+
+def embeddings_file(path: Path | str | None) -> Path | None:
+    """Return the file of starting vectors that a setting names. None is GloVe."""
+    if path == "random":
+        return None
+    return fetch_glove() if path is None else Path(str(path)).expanduser()
