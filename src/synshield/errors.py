@@ -15,10 +15,3 @@ class SoundnessError(RuntimeError):
 
 class GateError(Exception):
     """A result, fully written, that does not meet `fail_under`."""
-
-
-def checked_count(key: str, value: object, minimum: int = 1) -> int:
-    """Return the setting `key`, or refuse it if it is not a whole number from `minimum` up."""
-    if type(value) is not int or value < minimum:
-        raise UserError(f"{key}={value} must be a whole number of {minimum} or more.")
-    return value

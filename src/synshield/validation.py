@@ -44,14 +44,14 @@ def checked(section: str = "") -> Callable[[Taker], Taker]:
         if isinstance(taker, type):
             taker.__init__ = decorate(taker.__init__)  # type: ignore[misc]
             return taker
-        names, hints = (
-            list(inspect.signature(taker).parameters),
-            get_type_hints(taker, include_extras=True),
-        )
-        rules = {name: _rule(hint) for name, hint in hints.items()}
+        names = inspect.signature(taker).parameters
+        hints = get_type_hints(taker, include_extras=True)
+        rules = {name: rule for name in names if (rule := _rule(hints.get(name)))}
 
         def valid(name: str, value: Any) -> Any:
-            return _held_to(rules.get(name), f"{section}.{name}".lstrip("."), value)
+            if name not in rules or value is names[name].default:
+                return value
+            return _held_to(rules[name], f"{section}.{name}".lstrip("."), value)
 
         @wraps(taker)
         def checking(*positional: Any, **named: Any) -> Any:
@@ -65,12 +65,10 @@ def checked(section: str = "") -> Callable[[Taker], Taker]:
 
 def checked_value(key: str, value: Any, annotation: Any) -> Any:
     """Return a value that fits, in plain types. Annotations that no config can spell pass."""
-    return _held_to(_rule(annotation), key, value)
+    return _held_to(rule, key, value) if (rule := _rule(annotation)) else value
 
 
-def _held_to(rule: tuple[Any, str] | None, key: str, value: Any) -> Any:
-    if rule is None:
-        return value
+def _held_to(rule: tuple[Any, str], key: str, value: Any) -> Any:
     value = _plain(value)
     try:
         _adapter(rule[0]).validate_python(value)  # it would return 1.0 for 1, another store key
@@ -110,6 +108,6 @@ def _plain(value: Any) -> Any:
     """Turn NumPy's values into Python's, which a checkpoint can hold, and iterables into lists."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+    if isinstance(value, (str, int, float, bytes, Mapping)) or not isinstance(value, Iterable):
         return value
     return [item if type(item) is str else _plain(item) for item in value]

@@ -108,7 +108,7 @@ def test_what_is_not_probabilities_is_refused(function, message):
 @pytest.mark.parametrize(
     ("classes", "message"),
     [
-        ("ham", "not a list"),
+        ("ham", "must be a list"),
         (["ham"], "two names"),
         (["a", "a"], "different"),
         ([0, 1, 2], "has 2"),

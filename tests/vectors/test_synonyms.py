@@ -118,10 +118,10 @@ def test_a_sweep_searches_once_and_a_deeper_k_searches_again(write, monkeypatch)
 @pytest.mark.parametrize(
     ("k", "delta", "message"),
     [(4, 0.5, "D=0.5 needs distances"), (4, 0, "D=0 needs distances")]
-    + [(k, None, f"K={k} must be a whole") for k in (0, -1, 2.5, "four", True)]
-    + [(4, delta, f"D={delta} must be a number") for delta in (-1, math.nan, "half")],
+    + [(k, None, f"k={k} must be a whole") for k in (0, -1, 2.5, "four", True)]
+    + [(4, delta, f"delta={delta} must be a number") for delta in (-1, math.nan, "half")],
 )
-def test_wrong_limits_name_the_callers_keys(k, delta, message):
+def test_wrong_limits_are_named(k, delta, message):
     with pytest.raises(UserError, match=message):
         load_synonyms(TABLE, k=k, delta=delta, keys=("K", "D"))
 

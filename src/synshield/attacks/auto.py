@@ -10,10 +10,12 @@ from synshield.attacks.iga import IGA
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.pruning import undo_needless_swaps
 from synshield.attacks.pso import PSO
+from synshield.validation import Count, checked
 
 WIDE_ROUNDS = 24
 
 
+@checked("attack")
 class Auto(Attack):
     """Runs searches and proofs, best yield per second first, each on the undecided texts only.
 
@@ -25,7 +27,7 @@ class Auto(Attack):
     name = "auto"
     proves = True
 
-    def __init__(self, *, thorough: bool | None = None, effort: int = EFFORT) -> None:
+    def __init__(self, *, thorough: bool | None = None, effort: Count = EFFORT) -> None:
         self.thorough = thorough
         self.exact = ExactSearch(effort=effort)
 

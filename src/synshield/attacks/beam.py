@@ -7,11 +7,12 @@ from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.randomness import rewrite_hashes
 from synshield.attacks.ranking import TIE, ranking
-from synshield.errors import checked_count
+from synshield.validation import Count, Whole, checked
 
 CELLS_PER_GROUP = 1 << 22  # texts × width × words × options held at once
 
 
+@checked("attack")
 class BeamSearch(Attack):
     """Adds swaps while they help and the budget lasts, then trades the least useful for others.
 
@@ -26,12 +27,12 @@ class BeamSearch(Attack):
 
     name = "beam"
 
-    def __init__(self, *, width: int = 4, patience: int = 3, shortlist: int | None = None) -> None:
-        self.width = checked_count("attack.width", width)
+    def __init__(
+        self, *, width: Count = 4, patience: Whole = 3, shortlist: Count | None = None
+    ) -> None:
+        self.width = width
         self.patience = patience
-        self.shortlist = (
-            shortlist if shortlist is None else checked_count("attack.shortlist", shortlist)
-        )
+        self.shortlist = shortlist
 
     def search(self, oracle: Oracle) -> None:
         size = max(1, CELLS_PER_GROUP // (self.width * oracle.allowed.shape[1:].numel()))

@@ -13,8 +13,8 @@ from synshield.attacks.population import text_keys
 from synshield.attacks.pwws import PWWS
 from synshield.attacks.randomness import rewrite_hashes
 from synshield.attacks.ranking import first_best, ranking
-from synshield.errors import checked_count
 from synshield.models.classifier import Classifier
+from synshield.validation import Count, Whole, checked
 
 # Chosen on validation texts of MR and AG's News.
 FIRST_PACE, PACE = 2 / 3, 1 / 3  # the share of a text's budget that a round may add
@@ -27,6 +27,7 @@ NEAR = 0.6  # the share of the way to a flip that a text must have come to be se
 ROUNDS_TO_GET_NEAR = 8
 
 
+@checked("attack")
 class Guided(Attack):
     """Each round prices the swaps of the present rewrite and moves to the best set of them.
 
@@ -41,10 +42,10 @@ class Guided(Attack):
 
     name = "guided"
 
-    def __init__(self, *, rounds: int = 5, wide_rounds: int = 0, proposals: int = 6) -> None:
-        self.rounds = checked_count("attack.rounds", rounds)
-        self.wide_rounds = checked_count("attack.wide_rounds", wide_rounds, 0)
-        self.proposals = checked_count("attack.proposals", proposals)
+    def __init__(self, *, rounds: Count = 5, wide_rounds: Whole = 0, proposals: Count = 6) -> None:
+        self.rounds = rounds
+        self.wide_rounds = wide_rounds
+        self.proposals = proposals
 
     def search(self, oracle: Oracle) -> None:
         if not (oracle.scorer.estimates_edits or oracle.model.cheap_queries):

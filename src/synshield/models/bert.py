@@ -10,8 +10,8 @@ import torch
 from synshield.models.classifier import TrainingWords
 from synshield.models.outputs import ClassNames
 from synshield.models.transformer.adapters import model_source
-from synshield.models.transformer.classifier import TransformerClassifier
-from synshield.models.transformer.head import MaxTokens, network_for
+from synshield.models.transformer.classifier import MaxTokens, TransformerClassifier
+from synshield.models.transformer.head import network_for
 from synshield.pretrained import Pretrained
 from synshield.validation import checked
 

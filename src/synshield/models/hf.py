@@ -11,8 +11,7 @@ from synshield.errors import UserError
 from synshield.models.outputs import ClassNames, head_names, order_warnings, output_names
 from synshield.models.strings import StringClassifier
 from synshield.models.transformer.adapters import model_source
-from synshield.models.transformer.classifier import TransformerClassifier
-from synshield.models.transformer.head import MaxTokens
+from synshield.models.transformer.classifier import MaxTokens, TransformerClassifier
 from synshield.models.transformer.held import HALF_TOLERANCE, HeldModel
 from synshield.models.transformer.scorer import TransformerScorer
 from synshield.text.batch import WordLimits

@@ -16,7 +16,7 @@ from synshield.errors import UserError
 from synshield.files import cached_arrays, cached_json, digest
 from synshield.text.tokens import is_single_word, normal_form
 from synshield.user_files import checked_digest, open_text
-from synshield.validation import Count, Weight, checked_value
+from synshield.validation import Count, Weight, checked
 from synshield.vectors.reading import load_vectors
 
 log = logging.getLogger(__name__)
@@ -82,12 +82,13 @@ class _Source:
 _recent_mappings: deque[tuple[object, list[str], list[Any]]] = deque(maxlen=_TABLES_IN_MEMORY)
 
 
+@checked()
 def load_synonyms(
     source: Path | str | Mapping[str, Sequence[str]],
     *,
-    k: int | None,
-    delta: float | None,
-    keys: tuple[str, str] = ("threat.candidates", "threat.delta"),
+    k: Count | None,
+    delta: Weight | None,
+    keys: Sequence[str] = ("threat.candidates", "threat.delta"),
 ) -> SynonymTable:
     """Return up to k synonyms a word from a mapping, a JSON table or a file of vectors.
 
@@ -99,8 +100,6 @@ def load_synonyms(
         delta: Squared distance between unit vectors; None is 0.5. A table takes only None.
         keys: The user's names for k and δ, for messages.
     """
-    k = checked_value(keys[0], k, Count | None)
-    delta = checked_value(keys[1], delta, Weight | None)
     if isinstance(source, Mapping):
         current = _Source(_mapping_version(source), source, "the synonym table")
     else:

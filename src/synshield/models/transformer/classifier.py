@@ -1,12 +1,12 @@
 """What the classifiers round a Hugging Face network share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from synshield.errors import checked_count
 from synshield.models.strings import StringClassifier
 from synshield.models.transformer.kernels import FastLinear
 from synshield.models.transformer.packing import PackedNetwork, can_pack
@@ -15,8 +15,9 @@ from synshield.models.transformer.scorer import TransformerScorer
 from synshield.models.transformer.screening import class_logits
 from synshield.text.batch import WordLimits
 from synshield.threat.space import SwapSpace
+from synshield.validation import Wanted
 
-FEWEST_TOKENS = 8
+MaxTokens = Annotated[int, Field(ge=8), Wanted("a whole number of 8 or more")]
 TRAINING_TOKENS = 8_192  # in one call, since each call rounds and adds up every weight's gradient
 
 
@@ -69,7 +70,3 @@ class TransformerClassifier(StringClassifier):
 
     def scorer(self, space: SwapSpace) -> TransformerScorer:
         return TransformerScorer(self, space, self.network, self.reader, self.screens_in_bfloat16)
-
-
-def checked_max_tokens(key: str, value: int | None) -> int | None:
-    return None if value is None else checked_count(key, value, FEWEST_TOKENS)

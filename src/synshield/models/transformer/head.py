@@ -2,26 +2,19 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import torch
-from pydantic import Field
 from torch import nn
 
 from synshield.data.classes import class_key, listing
 from synshield.errors import UserError
 from synshield.models.outputs import ClassNames, head_names, order_warnings, output_names
-from synshield.models.transformer.classifier import FEWEST_TOKENS
 from synshield.pretrained import Pretrained
-from synshield.validation import Wanted
 
 log = logging.getLogger(__name__)
 
 _KEY = "head_classes (model.head_classes in a command)"
-
-MaxTokens = Annotated[
-    int, Field(ge=FEWEST_TOKENS), Wanted(f"a whole number of {FEWEST_TOKENS} or more")
-]
 
 
 def network_for(source: Pretrained, classes: Sequence[str], head_classes: ClassNames | None) -> Any:
