@@ -10,6 +10,7 @@ Then give options, and any keys of `attack.py` that name a model and its texts:
     python benchmarks/peer.py --searches ga,iga,pso --peer-seconds 120 checkpoint=model.ckpt
     python benchmarks/peer.py --searches pwws --tfidf dataset=ag_news
     python benchmarks/peer.py --searches pwws,gsa --auto dataset=ag_news model=lstm
+    python benchmarks/peer.py --searches pwws --ours guided,auto --float32 checkpoint=bert.ckpt
 
 TextAttack takes the texts in a shuffled order until its time is up, and we then attack those that
 it finished. Start-up is left out on both sides. Our time is all the work from raw texts to checked
@@ -23,6 +24,7 @@ import json
 import os
 import platform
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -32,6 +34,7 @@ import venv
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from jobs import composed_job
@@ -115,9 +118,13 @@ class Contest:
             times.append(time.perf_counter() - started)
         return dataclasses.replace(results, attack_seconds=statistics.median(times))
 
-    def compare(self, search: str, record: Figures) -> Figures:
+    def compare(self, attacks: list[str], record: Figures, float32: bool) -> Figures:
         answers = record["texts"]
-        ours = self.run(search, len(answers))
+        runs = {attack: self.run(attack, len(answers)) for attack in attacks}
+        if float32:
+            with mock.patch.object(self.model, "screens_in_bfloat16", False):
+                runs |= {f"{attack} float32": self.run(attack, len(answers)) for attack in attacks}
+        ours = runs[attacks[0]]
         held = [answer["outcome"] == "survived" for answer in answers]
         false_claims = sum(
             not is_legal_flip(self.model, self.threat, verdict, answer["adversarial"])
@@ -128,6 +135,7 @@ class Contest:
             "seconds": sum(answer["seconds"] for answer in answers),
             "queries": sum(answer["queries"] for answer in answers),
             "attacked_accuracy": statistics.mean(held),
+            "flips": sum(answer["outcome"] == "broken" for answer in answers),
             "illegal_flips": false_claims,
             **{key: value for key, value in record.items() if key != "texts"},
         }
@@ -135,8 +143,10 @@ class Contest:
             "texts": len(answers),
             "clean_accuracy": ours.clean_accuracy,
             "textattack": peer,
-            "ours": figures(ours, answers),
-            "ratio": peer["seconds"] / ours.attack_seconds,
+            "ours": {
+                name: figures(run, answers) | {"ratio": peer["seconds"] / run.attack_seconds}
+                for name, run in runs.items()
+            },
         }
 
     def time_to_reach(self, accuracy: float, texts: int) -> Figures | None:
@@ -156,6 +166,8 @@ def figures(ours: Results, answers: list[Figures] | None = None) -> Figures:
         "seconds": ours.attack_seconds,
         "queries": ours.queries,
         "attacked_accuracy": ours.attacked_accuracy,
+        "flips": len(ours.having("broken")),
+        "certified": len(ours.having("certified")),
     }
     if answers:
         pairs = zip(ours.examples, answers, strict=True)
@@ -182,12 +194,12 @@ def add_auto(contest: Contest, records: dict[str, Figures], rows: dict[str, Figu
 
 def show(rows: dict[str, Figures]) -> None:
     headings = ("Search", "Texts", "Side", "Seconds", "Times faster", "Queries a text", "Accuracy")
-    table = Table(*headings, "Broke alone")
+    table = Table(*headings, "Flips", "Broke alone", "Certified")
     for search, row in rows.items():
         peer = row["textattack"]
         sides = {
             "TextAttack (reused)" if peer["reused"] else "TextAttack": peer,
-            "ours": row["ours"],
+            **{f"our {name}": side for name, side in row["ours"].items()},
         }
         if "auto" in row:
             sides["auto"] = row["auto"]
@@ -203,10 +215,12 @@ def show(rows: dict[str, Figures]) -> None:
                 f"{peer['seconds'] / seconds:.1f}" if seconds and not first else "",
                 f"{side['queries'] / row['texts']:,.0f}",
                 f"{side['attacked_accuracy']:.1%}",
+                str(side["flips"]),
                 f"{side['only_we_broke']} to {side['only_textattack_broke']}" if alone else "",
+                str(side.get("certified", "")),
             )
         table.add_section()
-    console = Console(width=120)
+    console = Console(width=140)
     console.print(table)
     for search, row in rows.items():
         if count := row["textattack"]["illegal_flips"]:
@@ -225,11 +239,16 @@ def benchmark(options: argparse.Namespace, folder: Path) -> Figures:
     examples, task_key = export_task(model, job.threat, sample, folder)
     records = run_peer(options, folder, task_key)
     contest = Contest(model, job.threat, examples, options.overrides, folder)
-    contest.run(options.searches[0], 1)  # start-up
-    rows = {search: contest.compare(search, record) for search, record in records.items()}
+    contest.run((options.ours or options.searches)[0], 1)  # start-up
+    rows = {
+        search: contest.compare(options.ours or [search], record, options.float32)
+        for search, record in records.items()
+    }
     if options.auto:
         add_auto(contest, records, rows)
     show(rows)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"Our process took {peak:.1f} GB at most.")
     if left_out := len(sample) - len(examples):
         print(f"{left_out} texts were left out: TextAttack cannot be given the same words.")
     return {
@@ -239,6 +258,7 @@ def benchmark(options: argparse.Namespace, folder: Path) -> Figures:
         "versions": {name: version(name) for name in ("synshield", "torch")},
         "threat": job.threat.describe(),
         "left_out": left_out,
+        "peak_gigabytes": peak,
         "searches": rows,
     }
 
@@ -251,6 +271,8 @@ def main() -> None:
     add("overrides", nargs="*", metavar="KEY=VALUE", help="as for attack.py")
     add("--searches", type=lambda text: text.split(","), default=SEARCHES, help=",".join(SEARCHES))
     add("--peer-seconds", type=float, default=60.0, help="TextAttack's time a search (60)")
+    add("--ours", type=lambda text: text.split(","), help="our attacks, if not the same searches")
+    add("--float32", action="store_true", help="also time a transformer without bfloat16")
     add("--auto", action="store_true", help="also compare attack=auto, and time it down to PWWS")
     add("--tfidf", action="store_true", help="attack TF-IDF + logistic regression, as a function")
     add("--reuse", action="store_true", help="take TextAttack's figures from an equal earlier run")
