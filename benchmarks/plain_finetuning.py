@@ -3,8 +3,8 @@
     python benchmarks/plain_finetuning.py dataset=ag_news model=bert dataset.max_train=2000
 
 The Trainer is set up as in its tutorial: shuffled batches with dynamic padding, in float32. The
-encoder, batch size, rate and schedule are ours. Its texts are tokenised beforehand, and neither side
-validates. It needs `pip install accelerate`.
+encoder, batch size, rate and schedule are ours. Its texts are tokenised beforehand, and neither
+side validates. It needs `pip install accelerate`.
 """
 
 import sys

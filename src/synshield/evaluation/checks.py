@@ -108,18 +108,13 @@ def _useless_gradients(
 
 def _black_box_wins(model: Classifier, results: Results) -> str | None:
     stages = Counter(example.decided_by for example in results.having("broken"))
-    missed = (
-        stages.total()
-        - stages["fgpm"]
-        - stages["guided greedy"]
-        - stages["exact"]
-        - stages["guided"]
-    )
+    found = stages["fgpm"] + stages["guided"]
+    missed = stages.total() - found - stages["guided greedy"] - stages["exact"]
     enough = model.has_gradients and results.n >= MIN_TEXTS_FOR_STATISTICS
-    if enough and missed > WIDE_MARGIN * results.n and missed > stages["fgpm"]:
+    if enough and missed > WIDE_MARGIN * results.n and missed > found:
         return (
             f"Black-box search broke {missed:,} texts that the gradient attack missed, which "
-            f"broke {stages['fgpm']:,}. The gradients hide this model's weaknesses, so do not "
+            f"broke {found:,}. The gradients hide this model's weaknesses, so do not "
             "judge it by a gradient attack alone."
         )
     return None
