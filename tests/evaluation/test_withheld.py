@@ -134,6 +134,9 @@ class TestChance:
         ("这部电影很好看，演员也不错。", {"好看": ["耐看"]}, "script without spaces"),
         ("とてもおもしろい", {"おもしろい": ["たのしい"]}, "script without spaces"),
         ("good หนังดีมาก", GOOD, "script without spaces"),
+        ("A good film, or 很好看 as they say", GOOD | {"好看": ["耐看"]}, "script without spaces"),
+        ("A good film, or 很good as they say", GOOD, "script without spaces"),
+        ("好看，演员也不错。", {"好看": ["耐看"], "不错": ["很棒"]}, "script without spaces"),
         ("L’hôtel est calme.", {"hôtel": ["gîte"], "calme": ["paisible"]}, "was not found"),
         ("İyi bir film.", {"iyi": ["hoş"]}, "was not found"),
         ("ILIK bir film.", {"ılık": ["sıcak"]}, "was not found"),
@@ -147,10 +150,14 @@ def test_words_that_cannot_be_found_withhold_the_certificate(text, table, findin
 
 
 @pytest.mark.parametrize(
-    "text", ["It's good, I'll say 👍", "정말 good 영화", "o'clock good's", "ｇｏ good"]
+    "text",
+    [
+        *("It's good, I'll say 👍", "정말 good 영화", "o'clock good's", "ｇｏ good"),
+        *("A good film (ツ)", "Hero (英雄) is a good film.", "这部 电影 很 好看"),
+    ],
 )
 def test_texts_with_spaces_keep_theirs(text):
-    table = GOOD | {"s": ["x"], "ll": ["x"], "clock": ["watch"]}
+    table = GOOD | {"s": ["x"], "ll": ["x"], "clock": ["watch"], "好看": ["耐看"]}
     assert outcomes(run(steady, [text], table)) == ["certified"]
 
 

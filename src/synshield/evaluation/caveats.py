@@ -42,6 +42,7 @@ _UNSPACED = regex.compile(
     r"[\p{L}&&[\p{lb=ID}\p{lb=CJ}\p{lb=SA}\p{Tibetan}\p{Javanese}\p{Balinese}]--\p{Latin}]",
     regex.V1,
 )
+_LONGEST_WORD = 30  # that is looked for within a run of such letters
 # French, Italian and Catalan drop a word's last vowel before another.
 _ELIDED = regex.compile(r"(?:[cdjlmnst]|\w*qu|\w+ll|un|quest)'([aeiouyhà-ÿœ].*)")
 _TURKISH_CAPITALS = str.maketrans("İI", "iı")
@@ -50,7 +51,7 @@ _WORTH_A_LOOK = regex.compile("['’İI]")
 
 def missed_words(text: str, threat: ThreatModel) -> str | None:
     """Return the caveat of a text in which the tokeniser may have missed words with synonyms."""
-    if not text.isascii() and _UNSPACED.search(text):
+    if not text.isascii() and _UNSPACED.search(text) and _words_run_together(text, threat):
         return NO_SPACES
     for written in filter(_WORTH_A_LOOK.search, written_words(text)):
         word = normal_form(written)
@@ -59,6 +60,21 @@ def missed_words(text: str, threat: ThreatModel) -> str | None:
         if other != word and threat.candidates(other):
             return WORD_NOT_FOUND
     return None
+
+
+def _words_run_together(text: str, threat: ThreatModel) -> bool:
+    """A foreign name in an English text hides no word, nor does a text that was split by hand."""
+    words = [normal_form(word) for word in written_words(text)]
+    runs = [word for word in words if _UNSPACED.search(word)]
+    unlisted = [run for run in runs if not threat.table.neighbours.get(run)]
+    if unlisted == runs and 2 * sum(map(len, runs)) > sum(map(len, words)):
+        return True
+    return any(
+        threat.candidates(run[start : start + length])
+        for run in unlisted
+        for start in range(len(run))
+        for length in range(1, min(_LONGEST_WORD, len(run) - start) + 1)
+    )
 
 
 def withdraw_certificates(verdicts: Sequence[Verdict]) -> None:
