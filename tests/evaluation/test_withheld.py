@@ -176,6 +176,11 @@ class TestGate:
         assert "83.3%, below 90.0%" in shortfall(results, 0.9)
         assert shortfall(results, 0.8) is None
 
+    def test_texts_without_a_swap_give_wrong_answers_no_more_weight(self):
+        results = run(steady, ["a film"] * 4 + ["good"] * 6)
+        results.examples[-1].outcome = "misclassified"
+        assert shortfall(results, 0.9) is None
+
     def test_an_attack_that_asks_nothing(self):
         class Idle(Attack):
             def search(self, oracle):

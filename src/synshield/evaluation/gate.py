@@ -20,7 +20,8 @@ def shortfall(results: Results, fail_under: float) -> str | None:
             "right have a legal swap, so little or nothing was tested. Use synonyms and a threat "
             "model that fit these texts."
         )
-    settled = (len(held) - doubtful - untested) / (results.n - untested)
+    # Scaled by clean accuracy, or leaving out only right answers would lower the figure by itself.
+    settled = (len(held) - doubtful - untested) * right / ((right - untested) * results.n)
     if settled >= fail_under:
         return None
     causes = []
