@@ -207,6 +207,12 @@ def test_scores_under_other_names_are_never_read_by_position(function):
         FunctionClassifier(function, ["ok", "junk"]).logits(TEXTS)
 
 
+@pytest.mark.parametrize("classes", [[1, 0], [1, 2]])
+def test_columns_that_were_given_no_names_are_read_in_order(classes):
+    model = FunctionClassifier(lambda texts: pd.DataFrame([[0.9, 0.1]] * len(texts)), classes)
+    np.testing.assert_allclose(model.predict_proba(TEXTS), [[0.9, 0.1]] * 3, atol=1e-6)
+
+
 def test_a_gradient_attack_is_refused():
     with pytest.raises(ImpossibleError, match="needs gradients"):
         FGPM().check(FunctionClassifier)

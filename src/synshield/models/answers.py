@@ -75,7 +75,7 @@ def in_output_order(
     if values.shape[1] == 1:  # the probability of the class that it names, or else of the second
         values = np.hstack([1 - values, values])
         keys = [*(key for key in wanted if key not in keys), *keys] if keys else []
-    # A DataFrame that was given no names numbers its columns.
+    # Numbers that name no class are positions.
     if not keys or (list(names) == list(map(str, range(len(keys)))) and not {*keys} & {*wanted}):
         if values.shape[1] != len(outputs):
             raise UserError(
@@ -97,7 +97,11 @@ def _without_names(answer: Any, source: str) -> tuple[list[str], Any]:
     """Split a table, or rows that name their scores, into names and rows of plain numbers."""
     if hasattr(answer, "columns"):  # a DataFrame
         names = list(answer.columns)
-        return [] if names == [0] else [str(name) for name in names], np.asarray(answer).tolist()
+        # pandas numbers the columns that were given no names, and the data's labels may be numbers.
+        numbered = type(answer.columns).__name__ == "RangeIndex" or len(names) == 1
+        if numbered and names == list(range(len(names))):
+            names = []
+        return [str(name) for name in names], np.asarray(answer).tolist()
     if isinstance(answer, Mapping):  # of columns, or else not an answer
         with suppress(ValueError, TypeError):
             return [str(name) for name in answer], list(zip(*answer.values(), strict=True))
