@@ -80,6 +80,16 @@ def test_a_title_that_names_a_column_is_no_header(mark, read):
     assert read("a.csv", f"Reviews\nid{mark}text\n1{mark}warm\n").texts == ["warm"]
 
 
+def test_tabs_within_the_texts_of_a_csv_do_not_cut_them(read):
+    content, keys = (
+        '1,"Warm\tand dry"\n0,"Cold\tand wet"\n',
+        {"header": False, "text": 2, "label": 1},
+    )
+    with pytest.raises(UserError, match=r"dataset\.delimiter"):
+        read("a.csv", content, **keys)
+    assert read("a.csv", content, delimiter="comma", **keys).texts[0] == "Warm\tand dry"
+
+
 def test_an_open_delimiter_is_asked_for(read):
     content, keys = "warm, dry;good\ncold, wet;bad\n", {"header": False, "text": 1, "label": 2}
     with pytest.raises(UserError, match=r"dataset\.delimiter"):

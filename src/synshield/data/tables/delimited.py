@@ -91,11 +91,11 @@ def _delimiter_of_rows(tops: _Tops, origin: str, layout: Layout, usual: str | No
     """Take a tab, or else the only delimiter, that splits the rows evenly. Never cut a text."""
     widths = {mark: {len(cells) for _, cells in top} for mark, top in tops.items()}
     even = [mark for mark, found in widths.items() if len(found) == 1 and found != {1}]
-    if "\t" in even:
+    if "\t" in even and usual != ",":  # in a CSV, the tabs may be within its texts
         return "\t"
     # Where only the first column is read, the others may be the rest of a sentence.
     reads_more = not {*layout.columns.text, layout.columns.label} <= {"1", "none", None}
-    if usual and len(even) == 1 and reads_more:
+    if usual and len(even) == 1 and (reads_more or even == ["\t"]):
         return even[0]
     if usual and not even and (reads_more or widths.get(usual) == {1}):
         return usual
