@@ -198,7 +198,7 @@ def test_scores_sorted_best_first_get_a_warning():
     def best_first(text):
         return sorted([steady(text), 1 - steady(text)], reverse=True)
 
-    warning = run(best_first, ["a good film", "good", "a bad film"]).warnings[-1]
+    (warning,) = run(best_first, ["a good film", "good", "a bad film"]).warnings
     assert "wins on every text and rewrite" in warning
 
 

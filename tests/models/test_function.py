@@ -133,7 +133,7 @@ def test_doubtful_answers_and_orders_are_in_the_warnings_of_every_run(pipeline):
 
     for warning, model in {
         "only 0 and 1": FunctionClassifier(hard, ["ham", "spam"]),
-        "falling order": FunctionClassifier(best_first, ["ham", "spam"]),
+        "not best first": FunctionClassifier(best_first, ["ham", "spam"]),
         "reorders": FunctionClassifier(pipeline, ["spam", "ham"]),
     }.items():
         assert warning in warnings_of(model)

@@ -52,7 +52,6 @@ class FunctionClassifier(StringClassifier):
         max_words: Count | None = None,
     ) -> None:
         function, name, own = _function_of(target)
-        self._may_be_sorted = not own
         if not own and (classes is None or isinstance(classes, Mapping)):
             named, values = read_answer(function(list(EXAMPLE_TEXTS)), EXAMPLE_TEXTS, name)
             own = both_sides(named) or [f"output_{n}" for n in range(max(2, values.shape[1]))]
@@ -75,22 +74,12 @@ class FunctionClassifier(StringClassifier):
                 answer = self._function(list(part))
             names, values = read_answer(answer, part, self.name)
             found = in_output_order(names, values, self._own_classes, self.name)
-            self._note(names, values)
+            self._answered = True
+            self._only_hard = self._only_hard and bool(np.isin(values, (0, 1)).all())
             # Relative to the best class, so that float32 cannot round a narrow lead to a tie.
             shares = found / found.max(1, keepdims=True)
             logits[start : start + len(part)] = np.log(shares.clip(min=SMALLEST_PROBABILITY))
         return torch.from_numpy(logits).to(self.device)
-
-    def _note(self, names: Sequence[str], values: np.ndarray) -> None:
-        """Keep track of what has held for every answer so far."""
-        self._answered = True
-        self._only_hard = self._only_hard and bool(np.isin(values, (0, 1)).all())
-        self._may_be_sorted = (
-            self._may_be_sorted
-            and not names
-            and values.shape[1] > 1
-            and bool((np.diff(values) <= 0).all())
-        )
 
     def findings(self) -> list[str]:
         found = order_warnings(self.classes, self._own_classes)
@@ -98,12 +87,6 @@ class FunctionClassifier(StringClassifier):
             found.append(
                 f"{self.name} gives only 0 and 1, so a search cannot tell which swaps help, and "
                 "accuracy under attack may be too high. Return graded probabilities if you can."
-            )
-        if self._answered and self._may_be_sorted:
-            found.append(
-                f"{self.name} put its scores in falling order in every answer. If it sorts them "
-                "best first, as fastText and pipelines do, no flip can show and these results "
-                "mean nothing. Return them in the order of the classes, or as a dict for each text."
             )
         return found
 
