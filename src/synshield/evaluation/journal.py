@@ -16,6 +16,8 @@ from synshield.records.verdicts import Verdict
 
 log = logging.getLogger(__name__)
 
+WITHDRAWN = "withdrawn"  # the file of verdicts that lost their certificates in summing up
+
 
 class Shard(NamedTuple):
     """What one process did."""
@@ -35,6 +37,7 @@ class Journal:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.verdicts: dict[int, Verdict] = {}
+        self._withdrawn: dict[int, Verdict] = {}
         self.seconds = 0.0
         for path in sorted(folder.glob("*.json")) if folder else ():
             try:
@@ -42,17 +45,18 @@ class Journal:
                     entry = json.loads(path.read_bytes())
                     chunk = {int(at): Verdict.from_record(kept) for at, kept in entry["verdicts"]}
                     self.seconds = max(self.seconds, entry["seconds"])
-                self.verdicts |= chunk
+                (self._withdrawn if path.stem == WITHDRAWN else self.verdicts).update(chunk)
             except DamagedError:
                 log.warning("%s is damaged, so its work is done again.", path)
                 path.unlink()
+        self._withdraw(self.verdicts)
         self.finished = bool(folder and (folder / "end.json").exists())
         self._done = frozenset(self.verdicts)
 
     def outline(self) -> "Journal":
         """Return a copy that can `judge`, and is small enough to send to another process."""
         outline = copy.copy(self)
-        outline.verdicts = {}
+        outline.verdicts, outline._withdrawn = {}, {}
         return outline
 
     def judge(self, evaluator: Evaluator, examples: Examples, shard: int, shards: int) -> Shard:
@@ -73,19 +77,27 @@ class Journal:
         verdicts = dict(self.verdicts)
         for shard in shards:
             verdicts |= shard.verdicts
+        self._withdraw(verdicts)
         outcomes = {at: verdict.outcome for at, verdict in verdicts.items()}
         results = evaluator.sum_up(examples, verdicts)
-        # Summing up may withdraw certificates. "end" is read last, and so corrects the chunks.
         changed = {
             at: new for at, new in enumerate(results.examples) if new.outcome != outcomes[at]
         }
+        if changed:  # even of an unfinished run: the chunk that gave the reason may not be kept
+            self._keep(WITHDRAWN, self._withdrawn | changed, self.seconds)
         results.attack_seconds = self.seconds
         if shards or not self.finished:
             slowest = max((shard.seconds for shard in shards), default=0.0)
             results.attack_seconds += slowest + time.monotonic() - started
             if all(shard.finished for shard in shards):
-                self._keep("end", changed, results.attack_seconds)
+                self._keep("end", {}, results.attack_seconds)
         return results
+
+    def _withdraw(self, verdicts: dict[int, Verdict]) -> None:
+        """Replace certificates alone, since a chunk that was done again may have found a flip."""
+        for at in self._withdrawn.keys() & verdicts.keys():
+            if verdicts[at].outcome == "certified":
+                verdicts[at] = self._withdrawn[at]
 
     def _keep(self, name: str, verdicts: dict[int, Verdict], seconds: float) -> None:
         if self.folder:
