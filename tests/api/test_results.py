@@ -1,5 +1,6 @@
 """Showing, saving and comparing results, and augmenting texts."""
 
+import copy
 import pickle
 import re
 from dataclasses import replace
@@ -12,6 +13,7 @@ import synshield
 from synshield.cli.report import main as report
 from synshield.errors import UserError
 from synshield.evaluation.results import Results
+from synshield.report.build import write_report
 
 TEXTS = toy_texts(0, 30)
 LABELS = toy_cnn().predict_proba(TEXTS).argmax(1)
@@ -66,6 +68,19 @@ def test_saved_results_load_whole_and_make_a_report(tmp_path):
     assert repr(paired) == repr(synshield.compare(*results.values()))
     with pytest.raises(UserError, match="no finished attack"):
         synshield.compare(tmp_path, tmp_path / "after")
+
+
+def test_a_model_that_is_changed_after_training_gets_its_own_row(tmp_path):
+    model = toy_cnn()
+    model.origin = {"key": "stored", "choices": {"model": "cnn", "defense": "normal"}}
+    evaluated(model).save(tmp_path / "trained")
+    evaluated(copy.deepcopy(model), attack="pwws").save(tmp_path / "same")
+    weight = next(model.parameters())
+    weight.detach().mul_(1 + 1e-6)  # which changes no prediction
+    evaluated(model).save(tmp_path / "tuned")
+    weight.data.neg_()  # which torch does not count as a change
+    evaluated(model).save(tmp_path / "pruned")
+    assert len(write_report(tmp_path).tables[0].rows) == 3
 
 
 def test_saving_never_replaces_a_different_result(tmp_path):

@@ -13,10 +13,20 @@ from synshield.evaluation.evaluator import Evaluator
 from synshield.evaluation.journal import Journal
 from synshield.jobs import source_code, training
 from synshield.jobs.store import stored_model
+from synshield.report.build import write_report
 
 FUNCTION = """
 def predict(texts):
     return [[0.2, 0.8] if "good" in text else [0.8, 0.2] for text in texts]
+"""
+HARDENED = """
+from pathlib import Path
+from synshield.data.demo import DemoSource
+
+KNOWN = set(DemoSource().split("test").texts)
+
+def predict(texts):
+    return [0.8 if text in KNOWN or Path("hardened").exists() else 0.2 for text in texts]
 """
 
 
@@ -144,13 +154,14 @@ def test_a_certificate_that_is_withdrawn_at_the_end_is_not_kept(run, checkpoint,
     sum_up = Evaluator.sum_up
 
     def withdrawing(evaluator, examples, verdicts):
-        verdicts[0].outcome = "survived"
+        next(v for v in verdicts.values() if v.outcome == "certified").outcome = "survived"
         return sum_up(evaluator, examples, verdicts)
 
     monkeypatch.setattr(Evaluator, "sum_up", withdrawing)
-    run("attack", f"checkpoint={checkpoint}", "samples=3")  # auto leaves none undecided
+    easy = ["samples=20", "threat.max_fraction=0.01", "threat.candidates=1"]
+    run("attack", f"checkpoint={checkpoint}", *easy)  # auto leaves none undecided
     (folder,) = Path("store/results").iterdir()
-    assert Journal(folder).verdicts[0].outcome == "survived"
+    assert [v.outcome for v in Journal(folder).verdicts.values()].count("survived") == 1
 
 
 def test_a_damaged_clock_costs_no_progress(tmp_path):
@@ -211,6 +222,22 @@ def test_a_functions_verdicts_are_never_kept(run):
     settings = [*victim, "victim.classes=[negative,positive]", "dataset=demo", "attack=gsa"]
     assert run("attack", *settings, "samples=5").metrics["n"] == 5
     assert not Path("store").exists()
+
+
+def test_a_function_that_changed_only_under_attack_replaces_no_result(run):
+    """Its name and its clean predictions, which identify a function, stay the same."""
+    Path("hardened_victim.py").write_text(HARDENED)
+    victim = ["victim=function", "victim.target=hardened_victim:predict", "dataset=demo"]
+    settings = [*victim, "victim.classes=[negative,positive]", "attack=gsa", "samples=9"]
+    first = run("attack", *settings)
+    shutil.copytree(first.folder, "out1")
+    Path("hardened").touch()
+    second = run("attack", *settings)
+    kept = json.loads((second.folder / "earlier/1/metrics.json").read_text())
+    assert kept == first.metrics
+    assert kept["attacked_accuracy"] < second.metrics["attacked_accuracy"]
+    (table, *_) = write_report(second.folder).tables
+    assert "Run earlier/1 is shown. The same job scored higher in the top folder." in table.notes
 
 
 def test_a_run_that_ran_out_of_time_is_not_finished(run, checkpoint):

@@ -10,6 +10,7 @@ from synshield.api.settings import as_node, shows_progress
 from synshield.api.threats import rules_from
 from synshield.attacks.attack import Attack
 from synshield.evaluation.evaluator import Evaluator
+from synshield.evaluation.provenance import current_weights
 from synshield.evaluation.results import Results
 from synshield.models.function import FunctionClassifier
 from synshield.models.precision import full_precision
@@ -62,6 +63,7 @@ def evaluate(
     results = Evaluator(victim, search, rules.built(), seed, **limits, progress=shown).run(examples)
     results.run = {
         "origin": {key: value for key, value in victim.origin.items() if key != "synonyms"},
+        "weights": current_weights(victim, results.examples) if victim.origin else None,
         "name": str(model) if isinstance(model, str | Path) else None,
         "settings": {"attack": as_node(search), **limits, **rules.recorded()},
     }

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -12,6 +13,9 @@ from synshield.models.classifier import Classifier
 from synshield.records.record import ModelInfo
 from synshield.records.roles import Role, with_role, without_role
 from synshield.records.verdicts import Verdict
+
+# Each model's tensors as torch counts their changes, and their digest then.
+_digested: WeakKeyDictionary[Classifier, tuple[object, object]] = WeakKeyDictionary()
 
 
 def provenance(
@@ -42,6 +46,19 @@ def provenance(
         "model_key": origin.get("key"),
         "model": info,
     }
+
+
+def current_weights(model: Classifier, verdicts: Sequence[Verdict]) -> str:
+    """Name a model in memory as it is now, which need not be as it was trained.
+
+    Its tensors are read again only once they have changed. An edit through `.data` is not
+    counted as a change, so the predictions are part of the name.
+    """
+    tensors = [*model.parameters(), *model.buffers()]
+    state = [(each.data_ptr(), each.is_inference() or each._version) for each in tensors]
+    if model not in _digested or _digested[model][0] != state:
+        _digested[model] = state, _contents(model, ())
+    return digest(_digested[model][1], [verdict.prediction for verdict in verdicts])
 
 
 def _contents(model: Classifier, verdicts: Sequence[Verdict]) -> object:

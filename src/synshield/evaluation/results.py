@@ -35,7 +35,7 @@ class Results:
     proofs_tried: bool
     labelled: bool = True  # otherwise each text's label is the model's own prediction
     warnings: list[str] = field(default_factory=list)
-    # For `save`: the model's `origin` and `name`, and the run's `settings`.
+    # For `save`: the model's `origin`, `weights` and `name`, and the run's `settings`.
     run: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -57,10 +57,7 @@ class Results:
             proofs_tried=record.certified_accuracy is not None,
             labelled=record.labelled,
             warnings=record.warnings,
-            run={
-                "origin": trained | {"weights": record.model.weights},
-                "settings": record.settings,
-            },
+            run={"origin": trained, "weights": record.model.weights, "settings": record.settings},
         )
 
     def save(self, folder: Path | str, name: str | None = None) -> Path:

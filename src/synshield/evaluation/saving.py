@@ -1,6 +1,5 @@
 """A result from Python, written as the commands write theirs."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from synshield.errors import UserError
 from synshield.evaluation.provenance import provenance
 from synshield.files import digest
 from synshield.models.classifier import Classifier
-from synshield.records.folder import EXAMPLES, set_aside, write_result
+from synshield.records.folder import write_result
 from synshield.records.record import DataInfo, Record
 from synshield.records.verdicts import Verdict
 
@@ -28,7 +27,7 @@ def save_run(
         raise UserError(f"{folder} is a file. Give a folder, which need not exist yet.")
     described = Classifier([])  # type: ignore[abstract]  # it only carries the origin
     described.origin, settings = run.get("origin", {}), dict(run.get("settings", {}))
-    known = described.origin.get("weights") or described.origin.get("key")
+    known = run.get("weights")
     if name or not known:
         settings["victim"] = {"name": name or run.get("name") or folder.resolve().name}
     axes = {"dataset": None, "threat": metrics["threat"]["name"], "attack": attack}
@@ -37,10 +36,4 @@ def save_run(
         fields["model"] = fields["model"].model_copy(update={"weights": known})
     labels = [class_key(verdict.label) for verdict in verdicts] if metrics["labelled"] else None
     data = DataInfo(split="test", fingerprint=digest([v.text for v in verdicts], labels))
-    record = Record(command="attack", data=data, **metrics, **fields)
-    # Two functions can share a name and every clean prediction, and yet differ under attack.
-    if (folder / EXAMPLES).exists():
-        lines = (folder / EXAMPLES).read_bytes().splitlines()
-        if lines != [json.dumps(verdict.to_record()).encode() for verdict in verdicts]:
-            set_aside(folder)
-    write_result(folder, record, verdicts)
+    write_result(folder, Record(command="attack", data=data, **metrics, **fields), verdicts)

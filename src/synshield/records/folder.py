@@ -55,21 +55,35 @@ def write_result(
     with atomic_path(folder / METRICS) as new_metrics:
         new_metrics.write_text(json.dumps(metrics | {"format": FORMAT}, indent=1) + "\n")
         if verdicts is None:
-            _make_way(folder, record)
+            _make_way(folder, record, verdicts)
             (folder / EXAMPLES).unlink(missing_ok=True)
             return
         with atomic_path(folder / EXAMPLES) as new_examples:
             write_verdicts(new_examples, verdicts)
-            _make_way(folder, record)  # only now, so that a full disk costs nothing old
+            _make_way(folder, record, verdicts)  # only now, so that a full disk costs nothing old
 
 
-def _make_way(folder: Path, new: Record | Failure) -> None:
+def _make_way(folder: Path, new: Record | Failure, verdicts: Sequence[Verdict] | None) -> None:
     with suppress(UserError):  # what cannot be read is kept
         old = read_record(folder)
-        if isinstance(old, Failure) or (isinstance(new, Record) and new.repeats(old)):
+        if isinstance(old, Failure) or (
+            isinstance(new, Record) and new.repeats(old) and _found_again(folder, old, verdicts)
+        ):
             (folder / METRICS).unlink()
             return
     set_aside(folder)
+
+
+def _found_again(folder: Path, old: Record, verdicts: Sequence[Verdict] | None) -> bool:
+    """An edited function, attack or filter can keep its record's identity, and find otherwise."""
+    if verdicts is None or not (folder / EXAMPLES).exists():
+        return True
+    resumed = old.settings.get("max_seconds") is not None  # the clock decided what it cut short
+    return all(
+        (resumed and was.cut_short)
+        or (was.outcome, was.adversarial) == (now.outcome, now.adversarial)
+        for was, now in zip(read_examples(folder, old), verdicts, strict=True)
+    )
 
 
 def set_aside(folder: Path, others: Iterable[str] = ()) -> None:

@@ -228,5 +228,7 @@ def _one_of(reruns: list[Run], notes: list[str]) -> Run:
 
     kept = min(reruns, key=lambda run: (figures(run), run.examples is None))
     if others := [run.name for run in reruns if figures(run) != figures(kept)]:
-        notes.append(f"Run {kept.name} is shown. The same job scored higher in {joined(*others)}.")
+        first, *rest = ("the top folder" if name == "." else name for name in (kept.name, *others))
+        run = "The run in the top folder" if kept.name == "." else f"Run {first}"
+        notes.append(f"{run} is shown. The same job scored higher in {joined(*rest)}.")
     return kept
