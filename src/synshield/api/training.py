@@ -14,7 +14,6 @@ from synshield.api.threats import rules_from
 from synshield.data.source import DataSource, Examples
 from synshield.defenses.defense import Defense
 from synshield.errors import UserError
-from synshield.evaluation.provenance import provenance
 from synshield.files import digest
 from synshield.models.classifier import Classifier
 from synshield.presets import (
@@ -132,7 +131,6 @@ def train(
     with uncached():  # the caller asked for no copy of its words on disk
         trained = training.run(source, strategy, against, origin)
     rules.attach(trained)
-    trained.origin["weights"] = provenance(trained, {}, {})["model"].weights
     return trained
 
 
