@@ -95,6 +95,20 @@ def test_the_key_follows_the_code_of_ones_own_defense(key, tmp_path):
     assert keys[0] == keys[1] != keys[2]
 
 
+def test_the_key_follows_the_synonyms_of_a_defense_that_uses_only_those(key, tmp_path):
+    (tmp_path / "mine/defense").mkdir(parents=True)
+    (tmp_path / "mine/defense/own.yaml").write_text("_target_: synonym_defense.Own")
+    (tmp_path / "mine/synonym_defense.py").write_text(
+        f"{OWN_CLASSES['defense']}\nclass Own(Parent):\n    uses_synonyms = True\n"
+        "    def prepare(self, threat, seed): self.table = threat.table\n"
+    )
+    keys = []
+    for word in ("fine", "fine", "nice"):
+        Path("table.json").write_text(json.dumps({"good": [word]}))
+        keys.append(key("--config-dir", "mine", "defense=own", "synonyms.path=table.json"))
+    assert keys[0] == keys[1] != keys[2]
+
+
 OWN_CLASSES = {
     "defense": "from synshield.defenses.defense import Defense as Parent",
     "model": "from synshield.models.cnn import WordCNN as Parent",

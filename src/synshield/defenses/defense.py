@@ -49,12 +49,13 @@ class Defense(RecordsArguments):
         if self.uses_synonyms:
             if threat is None:
                 raise UserError(f"The defense {self.name} trains against a threat model. Give one.")
+            ready.threat = threat  # for `fingerprint`, even if a subclass's `prepare` keeps none
             ready.prepare(threat, seed)
         return ready
 
     def fingerprint(self) -> object:
         """Name whatever decides the weights besides this defense's own settings."""
-        return self.threat.describe()["fingerprint"] if self.uses_threat else None
+        return self.threat.describe()["fingerprint"] if self.uses_synonyms else None
 
     def train(self, fit: Fit, examples: Examples) -> Classifier:
         """Return the trained model. A defense with several rounds calls `fit` for each."""
