@@ -15,6 +15,7 @@ from synshield.defenses.ibp import IBP
 from synshield.defenses.sem import SEM
 from synshield.errors import UserError
 from synshield.models.cnn import WordCNN
+from synshield.models.function import FunctionClassifier
 from synshield.models.lstm import WordBiLSTM
 from synshield.threat.model import ThreatModel
 from synshield.validation import checked_value
@@ -97,3 +98,9 @@ def test_a_users_own_annotations_pass_unless_a_config_can_spell_them():
         assert checked_value("key", thing, annotation) is thing
     with pytest.raises(UserError, match=r"key=x must be a whole number\."):
         checked_value("key", "x", Annotated[int, {"unit": "words"}])
+
+
+def test_a_set_does_not_pass_for_the_order_of_a_models_outputs():
+    with pytest.raises(UserError, match="not a list"):
+        FunctionClassifier(lambda texts: [[0.4, 0.6]] * len(texts), set(CLASSES))
+    assert ThreatModel(TABLE, stop_words={"the"}).stop_words == {"the"}

@@ -1,7 +1,7 @@
 """Settings are checked against the annotations of the code that takes them, by pydantic."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cache, wraps
 from os import PathLike
 from types import NoneType, UnionType
@@ -69,14 +69,14 @@ def checked_value(key: str, value: Any, annotation: Any) -> Any:
 
 
 def _held_to(rule: tuple[Any, str], key: str, value: Any) -> Any:
-    value = _plain(value)
+    given, value = value, _plain(value)
     try:
         _adapter(rule[0]).validate_python(value)  # it would return 1.0 for 1, another store key
     except ValidationError:
         is_word = isinstance(value, str) and value[:1].isalpha()
         shown = "null" if value is None else value if is_word else repr(value)
         raise UserError(f"{key}={shown:.80} must be {rule[1]}.") from None
-    return value
+    return given if isinstance(given, Set) else value  # as a list, it would seem to have an order
 
 
 def _rule(annotation: Any) -> tuple[Any, str] | None:
