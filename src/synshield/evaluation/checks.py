@@ -61,8 +61,9 @@ def _unconfirmed_flips(results: Results) -> str | None:
 
 def _one_class_wins(model: Classifier, results: Results) -> str | None:
     winners = {example.prediction for example in results.examples}
-    # A function may list its scores in any order, so there the first few texts are a sign.
-    enough = results.n >= (MIN_TEXTS_FOR_STATISTICS if model.has_gradients else 2)
+    # A function that sorts its scores best first always has its first class win.
+    sorted_scores = not model.has_gradients and winners == {model.classes[0]}
+    enough = sorted_scores or results.n >= MIN_TEXTS_FOR_STATISTICS
     if len(winners) > 1 or results.having("broken") or not enough:
         return None
     return (
