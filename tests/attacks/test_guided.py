@@ -84,3 +84,10 @@ def test_many_needless_swaps_are_undone_in_few_rounds():
     undo_needless_swaps(oracle)
     assert space.texts(row, oracle.adversarial) == ["y" + " p" * 40]
     assert oracle.queries < 100  # one at a time, it would take 860
+
+
+def test_a_word_that_shares_its_piece_with_an_emoji_can_be_searched(transformer):
+    texts, threat = ["w3 w1 w4😀", "w4😀"], ThreatModel({"w1": ["w2", "w20"], "w4": ["w5"]})
+    found = [v.outcome for v in results_of(Auto(), transformer, texts, threat).examples]
+    flips = [toys.can_be_flipped(transformer, text, threat) for text in texts]
+    assert found == ["broken" if flipped else "certified" for flipped in flips]

@@ -3,10 +3,12 @@
 import pytest
 import torch
 import toys
+import transformers
 from tiny_transformers import tiny_transformer
 
 from synshield.models.bert import FineTunedTransformer
 from synshield.models.classifier import TrainingWords
+from synshield.models.hf import HuggingFaceClassifier
 from synshield.models.strings import Rewriter
 from synshield.models.transformer.screening import screening_network
 from synshield.models.transformer.splicing import OptionPieces
@@ -14,6 +16,7 @@ from synshield.threat.space import DELETED, MASKED
 
 KINDS = ["bert", "distilbert", "roberta", "xlm-roberta"]
 ENCODER = {word: toys.WORDS[number % 5] for number, word in enumerate(toys.WORDS) if number >= 5}
+BART_SIZES = ("layers", "attention_heads", "ffn_dim")
 AWKWARD = [
     *("...", " w1's  w2-w3,w20\tU1\n", "café w1😀 w2 [SEP] <pad> w2", "'w3' (w17,w7, w5)"),
     *("w3 w21 " * 40, "w1 \ud83d w2"),
@@ -116,3 +119,43 @@ def test_a_float64_network_is_screened_in_float32(folder):
     rows, scorer = torch.arange(len(space)), model.scorer(space)
     logits, _ = scorer.gradients(rows, space.unchanged(), rows * 0)
     torch.testing.assert_close(logits, model.logits(space.batch.texts), rtol=0, atol=1e-3)
+
+
+def test_the_screening_copy_follows_a_layers_settings(folder):
+    model = model_in(folder)
+    space = toys.toy_threat().space(model.read(toys.toy_texts(3)).batch())
+    asked = torch.arange(len(space)), space.unchanged()
+    before = model.scorer(space).logits(*asked)
+    for module in model.modules():
+        if isinstance(module, torch.nn.LayerNorm):
+            module.eps = 1.0
+    plain = model.logits(space.batch.texts)
+    assert (plain - before).abs().max() > 0.1
+    torch.testing.assert_close(model.scorer(space).logits(*asked), plain, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_the_unread_part_of_a_long_text_is_not_kept(folder, side):
+    model = model_in(folder, max_tokens=20)
+    model.reader.tokenizer.truncation_side = side
+    space = toys.toy_threat().space(model.read(["w1 w21 " * 2_000]).batch())
+    options = OptionPieces(Rewriter(space, model.unknown_token), model.reader)
+    assert options.sizes.sum(1).max() < 200
+
+
+def test_a_text_may_spell_out_barts_end_piece(tmp_path):
+    folder = tiny_transformer(tmp_path, "roberta")
+    layers = {f"{side}_{key}": 2 for side in ("encoder", "decoder") for key in BART_SIZES}
+    config = transformers.BartConfig(vocab_size=300, d_model=8, num_labels=3, **layers)
+    transformers.BartForSequenceClassification(config).save_pretrained(folder)
+    model, texts = HuggingFaceClassifier(folder), ["w1 </s> w2", "w1 w2"]
+    torch.testing.assert_close(model.logits(texts), torch.cat([model.logits([t]) for t in texts]))
+
+
+@pytest.mark.filterwarnings("ignore:.*is deprecated:FutureWarning")
+def test_networks_that_return_tuples_or_recompute_layers_can_be_trained(tmp_path):
+    model = model_in(tiny_transformer(tmp_path)).train()
+    model.network.config.return_dict = False
+    model.network.gradient_checkpointing_enable()
+    model.classify(toys.toy_texts(4)).sum().backward()
+    assert all(weight.grad is not None for weight in model.parameters())

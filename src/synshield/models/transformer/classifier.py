@@ -1,6 +1,7 @@
 """What the classifiers round a Hugging Face network share."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import torch
@@ -61,9 +62,16 @@ class TransformerClassifier(StringClassifier):
         logits = torch.empty(len(texts), len(self.classes), device=self.device)
         # Padding costs a CPU as much as pieces do, and small calls need little of it.
         network, tokens = self.network, self.tokens_per_call // (3 if pieces.table.is_cpu else 1)
-        if self.training and can_pack(network):  # verdicts come from the network as it is served
+        # A layer that is run again in the backward pass must take the same route both times.
+        recomputes = self.training and any(
+            vars(module).get(f"{name}_checkpointing")
+            for module in network.modules()
+            for name in ("gradient", "activation")
+        )
+        # Verdicts come from the network as it is served.
+        if self.training and can_pack(network) and not recomputes:
             network, tokens = PackedNetwork(network), TRAINING_TOKENS
-        with FastLinear():
+        with nullcontext() if recomputes else FastLinear():
             for bucket, inputs in self.reader.batches(pieces, tokens):
                 logits[bucket] = class_logits(network(**inputs))
         return logits

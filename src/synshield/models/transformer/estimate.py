@@ -108,12 +108,13 @@ class TracedTexts:
         # An edit adds its new pieces to each attention sum, and takes the old ones away. Keys are
         # numbered text by text: the text's own, then those of all its edits.
         keys = width + new.filled.shape[1]
-        which, step = ragged(edits.old_size + edits.new_size)
+        terms = edits.old_size + edits.new_size
+        which, step = ragged(terms)
         is_new = step >= edits.old_size[which]
         key = (member * keys + edits.start)[which] + step
         cell = new.cells[: len(edit)]
         key[is_new] = cell + (member[edit] + 1) * width
-        sums = _SignedSums(key, (step == 0).nonzero().squeeze(1), is_new * 2.0 - 1)
+        sums = _SignedSums(key, terms.cumsum(0) - terms, is_new * 2.0 - 1)
 
         total = torch.zeros(len(member), device=edit.device)
         for layer, (new_key, new_value) in zip(self._layers, found, strict=True):

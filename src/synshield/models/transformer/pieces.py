@@ -103,7 +103,12 @@ class PieceReader:
         """Yield the indices of texts with like lengths, and the network's inputs for them."""
         lengths = pieces.lengths.clamp(min=1)  # an empty text may have no piece at all
         sizes = lengths.cpu().numpy()
-        for members in length_buckets(sizes, 1 if self.padding is None else tokens):
+        # BART refuses a batch whose texts differ in their number of end pieces.
+        end = self.tokenizer.eos_token_id
+        ends = (pieces.table[..., 0] == (-1 if end is None else end)).sum(1).cpu().numpy()
+        groups = [np.flatnonzero(ends == count) for count in np.unique(ends)]
+        tokens = 1 if self.padding is None else tokens
+        for members in (g[part] for g in groups for part in length_buckets(sizes[g], tokens)):
             bucket, width = lengths.new_tensor(members), sizes[members].max()
             mask = torch.arange(width, device=bucket.device) < lengths[bucket, None]
             ids, types = pieces.table[bucket, :width].unbind(2)

@@ -128,6 +128,7 @@ class TransformerScorer(StringScorer):
         pieces, starts, sizes = self._options.spliced(rows, choices)
         logits = self._logits.new_empty(len(rows), len(self.model.classes))
         gains = self._table.new_zeros(len(edits.base))
+        most_edits = 2 * self.model.tokens_per_call
         turns = ragged(edits.base.bincount())[1] // EDITS_PER_PASS
         for bucket, inputs in self._reader.batches(pieces, self.model.tokens_per_call):
             traced = TracedTexts(self._network, inputs, labels[bucket])
@@ -136,12 +137,12 @@ class TransformerScorer(StringScorer):
             holding = (lead <= self.tolerance).nonzero().squeeze(1)
             member = torch.full_like(rows, -1).index_put_((bucket[holding],), holding)[edits.base]
             for turn in turns[member >= 0].unique():
-                asked = ((member >= 0) & (turns == turn)).nonzero().squeeze(1)
-                asked = asked[member[asked].argsort(stable=True)]
-                base, position, option = edits.select(asked)
-                new, new_sizes = self._options.of_options(rows[base], position, option)
-                old = starts[base, position], sizes[base, position]
-                gains[asked] = traced.gains(Replacements(member[asked], *old, new_sizes, new))
+                due = ((member >= 0) & (turns == turn)).nonzero().squeeze(1)
+                for asked in due[member[due].argsort(stable=True)].split(most_edits):
+                    base, position, option = edits.select(asked)
+                    new, new_sizes = self._options.of_options(rows[base], position, option)
+                    old = starts[base, position], sizes[base, position]
+                    gains[asked] = traced.gains(Replacements(member[asked], *old, new_sizes, new))
         return self._corrected(logits, rows, choices), gains
 
     def _corrected(self, logits: Tensor, rows: Tensor, choices: Tensor) -> Tensor:

@@ -91,9 +91,9 @@ _KEPT: WeakKeyDictionary[nn.Module, tuple[object, ScreeningNetwork]] = WeakKeyDi
 
 
 def screening_network(network: Any, bfloat16: bool) -> ScreeningNetwork:
-    """Return a network's screening copy, which is made anew only if its parts were replaced."""
-    weights = [weight.data_ptr() for weight in network.parameters()]
-    parts = bfloat16, weights, [id(module) for module in network.modules()]
+    """Return a network's screening copy, which is made anew if more than weights changed."""
+    tensors = [part.data_ptr() for part in (*network.parameters(), *network.buffers())]
+    parts = bfloat16, tensors, network.config.to_dict(), list(map(_outline, network.modules()))
     made_of, kept = _KEPT.get(network, (None, None))
     if kept and made_of == parts:
         kept.refresh()
@@ -102,7 +102,17 @@ def screening_network(network: Any, bfloat16: bool) -> ScreeningNetwork:
     return made
 
 
+def _outline(module: nn.Module) -> list[object]:
+    """List a layer's hooks and attributes: numbers and names by value, and the rest by identity."""
+    attributes = [
+        value if isinstance(value, int | float | str) else id(value)
+        for name, value in vars(module).items()
+        if name != "training"
+    ]
+    return [type(module), *module._forward_hooks, *module._forward_pre_hooks, *attributes]
+
+
 def class_logits(output: Any) -> Tensor:
     """A single (sigmoid) output z is the same as the two logits 0 and z."""
-    logits = output.logits.float()
+    logits = (output[0] if isinstance(output, tuple) else output.logits).float()
     return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits

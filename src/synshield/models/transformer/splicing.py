@@ -106,6 +106,16 @@ class OptionPieces:
         return self.table[starts[option] + place], sizes
 
 
+def _within_reach(parts: list[str], reader: PieceReader) -> list[str]:
+    """Shorten the end that is cut off to as many words as there can be pieces."""
+    most = reader.max_tokens
+    if reader.tokenizer.truncation_side == "left":
+        unread = "".join(parts[0].rsplit(None, most)[:-most])
+        return [parts[0][len(unread) :], *parts[1:]]
+    unread = "".join(parts[-1].split(None, most)[most:])
+    return [*parts[:-1], parts[-1].removesuffix(unread)]
+
+
 def _variants(
     rewriter: Rewriter, reader: PieceReader, shape: tuple[int, int, int]
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -115,7 +125,7 @@ def _variants(
     numbers = {"": 0}
     for row in range(shape[0]):
         parts, spellings = rewriter.split(row)
-        parts = list(map(reader.coded, parts))
+        parts = list(map(reader.coded, _within_reach(parts, reader)))
         spaces = []
         for at in range(0, len(parts) - 1, 2):
             gap, parts[at] = parts[at], parts[at].rstrip()
