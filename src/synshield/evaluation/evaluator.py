@@ -28,6 +28,7 @@ from synshield.models.overrides import is_ours
 from synshield.models.precision import full_precision
 from synshield.models.scorer import log_odds_against
 from synshield.models.shortcuts import Shortcuts, plain_logits
+from synshield.models.word import WordClassifier
 from synshield.records.verdicts import Verdict
 from synshield.text.batch import Corpus, TextBatch, length_buckets
 from synshield.text.tokens import apply_swaps
@@ -70,6 +71,12 @@ class Evaluator:
 
     def __post_init__(self) -> None:
         self.attack.check(type(self.model))
+        if isinstance(self.model, WordClassifier) and not self.model.vocabulary.words:
+            raise UserError(
+                f"This {type(self.model).__name__} knows no words, so no swap could change its "
+                "answer. Train it, and evaluate the new model that training returns: "
+                "model = synshield.train(model, texts, labels)."
+            )
         self._shortcuts: Shortcuts | None = None  # as the last search found them
         if any(weight.is_inference() for weight in self.model.parameters()):
             with full_precision():  # weights made in inference mode allow no gradients

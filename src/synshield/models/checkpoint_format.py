@@ -1,15 +1,20 @@
 """The checkpoint file: plain values and tensors, which are read without running any code."""
 
+import inspect
+import io
 import pickle
 import zipfile
 import zlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from synshield.errors import UserError
 from synshield.files import atomic_path
+from synshield.models.precision import full_precision
+from synshield.presets import given_arguments
 from synshield.threat.filter_types import migrate_threat
 
 FORMAT = 2
@@ -41,18 +46,55 @@ def kind_of(model_class: type) -> str:
     return f"{module}:{name}"
 
 
-def write_checkpoint(model: Any, path: Path) -> None:
+def saved_settings(model: Any) -> dict[str, Any]:
+    """Return the constructor's arguments for a checkpoint, having seen them rebuild the model."""
+    model_class, name = type(model), type(model).__name__
     try:
         settings = model.settings()
     except NotImplementedError as error:
         raise UserError(
-            f"A {type(model).__name__} has no settings() to rebuild it from. Save a model that was "
+            f"A {name} has no settings() to rebuild it from. Define one, or save a model that was "
             "trained elsewhere with its own library."
         ) from error
+    if kind_of(model_class) in KINDS:
+        return settings
+    given = given_arguments(model)
+    for first in list(inspect.signature(model.__init__).parameters)[:1]:
+        given.pop(first, None)  # it takes the classes, even if it is *args
+    settings = {key: _read_back(name, key, value) for key, value in (given | settings).items()}
+    try:
+        with full_precision(), torch.random.fork_rng(devices=[]):
+            rebuilt = model_class(**settings)
+            rebuilt.load_state_dict(model.state_dict())
+        for key, value in rebuilt.settings().items():
+            if isinstance(value, int | float | str) and value != settings.get(key):
+                raise RuntimeError(f"{key}={settings.get(key)!r} would become {value!r}.")
+    except (TypeError, RuntimeError) as error:
+        raise UserError(
+            f"A checkpoint could not rebuild this {name}: {' '.join(str(error).split())[:300]}\n"
+            "Make its settings() return just the arguments that its constructor needs for that."
+        ) from error
+    return settings
+
+
+def _read_back(model_name: str, key: str, value: Any) -> Any:
+    stream = io.BytesIO()
+    try:
+        torch.save(value.item() if isinstance(value, np.generic) else value, stream)
+        return torch.load(io.BytesIO(stream.getvalue()), weights_only=True)
+    except (pickle.PickleError, AttributeError, TypeError) as error:
+        raise UserError(
+            f"A checkpoint cannot hold {model_name}'s {key}={value!r:.80}. Make its settings() "
+            f"return a plain value for {key!r} (a number, string, list, dict or None) from which "
+            "the constructor builds the same model."
+        ) from error
+
+
+def write_checkpoint(model: Any, path: Path) -> None:
     contents = {
         "format": FORMAT,
         "kind": kind_of(type(model)),
-        "settings": settings,
+        "settings": saved_settings(model),
         "origin": model.origin,
         "weights": {name: value.cpu() for name, value in model.state_dict().items()},
     }

@@ -36,8 +36,9 @@ class Report:
                 print_table(table, console)
 
 
-def write_report(folder: Path, output: Path | None = None) -> Report:
+def write_report(folder: Path | str, output: Path | str | None = None) -> Report:
     """Report on every job under `folder`, as `report.html` and `report/` in `output` or there."""
+    folder, output = Path(folder).expanduser(), Path(output or folder).expanduser()
     runs, problems = read_runs(folder)
     comparisons = arrange(runs)
     tables = comparison_tables(comparisons)
@@ -46,7 +47,6 @@ def write_report(folder: Path, output: Path | None = None) -> Report:
     plots = draw_plots(comparisons)
     _name([*tables, *plots])
 
-    output = output or folder
     files = {f"{table.name}.csv": as_csv(table).encode("utf-8-sig") for table in tables}
     for plot in plots:
         files |= {f"{plot.name}.{kind}": plot.rendered(kind) for kind in ("png", "pdf")}

@@ -21,6 +21,7 @@ from synshield.data.module import TextDataModule
 from synshield.data.source import DataSource, Examples
 from synshield.defenses.defense import Defense
 from synshield.errors import UserError
+from synshield.models.checkpoint_format import saved_settings
 from synshield.models.classifier import Classifier
 from synshield.models.products import has_fast_bfloat16
 from synshield.presets import annotations
@@ -173,6 +174,12 @@ class Training:
 
         data = TextDataModule(examples, validation, self.optimization.batch_size, self.seed)
         model.adapt(replace(defense.words(data.word_counts()), vectors=self.vectors))
+        try:
+            saved_settings(model)
+        except UserError as error:
+            if self.work_folder:  # a command uses the model through its checkpoint
+                raise
+            log.warning("This model will train, but cannot be saved. %s", error)
         data.limit_words(model.word_limits)
         module = DefendedClassifier(model.train(), defense, self.optimization, self.seed)
         on_interrupt = signal.getsignal(signal.SIGINT)
