@@ -1,6 +1,8 @@
 """Train text classifiers that withstand synonym substitution, and measure any that claim to."""
 
 import importlib
+import random
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -25,6 +27,11 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'synshield' has no attribute {name!r}")
     module, function = _HOMES[name]
+    if "rich.style" not in sys.modules:
+        # Lightning, transformers and spaCy import it later, and that draws from Python's generator.
+        state = random.getstate()
+        importlib.import_module("rich.style")
+        random.setstate(state)
     return getattr(importlib.import_module(f"synshield.{module}"), function)
 
 
