@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from dataclasses import FrozenInstanceError
 from pathlib import Path
 
@@ -64,12 +65,27 @@ def test_the_same_keys_on_a_changed_file_keep_the_first_result(in_x):
     assert metrics_in(X)["data"] != metrics_in(X / "earlier/1")["data"]
 
 
-def test_a_job_that_fails_leaves_no_other_jobs_figures_in_their_place(in_x):
+def test_a_job_that_fails_leaves_no_other_jobs_figures_in_their_place(in_x, monkeypatch):
     in_x("attack=fgpm")
     before = contents(X)
-    in_x("attack=fgpm", "max_queries=0", fails=True)
+    monkeypatch.setattr(Evaluator, "sum_up", lambda *_: sys.exit(1))
+    in_x("attack=gsa", fails=True)
     assert not (X / "metrics.json").exists()
     assert contents(X / "earlier/1") == before
+
+
+@pytest.mark.parametrize(
+    "mistake", ["dataset.test=typo.csv", "max_queries=0", "checkpoint=typo.ckpt", "seed=${typo}"]
+)
+def test_a_job_that_is_refused_leaves_the_folder_as_it_was(mistake, in_x):
+    in_x(mistake, fails=True)
+    assert not (X / ".hydra").exists()
+    for name in ("fgpm", "gsa"):
+        in_x(f"attack={name}")
+        before = contents(X), sorted(X.rglob("*"))
+        in_x(mistake, fails=True)
+        assert (contents(X), sorted(X.rglob("*"))) == before
+    assert read_runs(X)[1] == []
 
 
 def test_a_sweep_repeats_in_place_and_is_extended_without_loss(in_x):

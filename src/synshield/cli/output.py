@@ -4,6 +4,7 @@ Hydra would write `.hydra` before any code of ours can look, so that is switched
 """
 
 import logging
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,10 +19,13 @@ from omegaconf.errors import OmegaConfBaseException
 from synshield.cli.config import typed_keys, typed_overrides
 from synshield.errors import UserError
 from synshield.files import write_text
-from synshield.records.folder import METRICS, set_aside
+from synshield.records.folder import EARLIER, METRICS, set_aside
 from synshield.records.roles import Role, deciding, role_of
 
-JOB_FILES = (".hydra", "metrics.csv", "hparams.yaml")
+log = logging.getLogger(__name__)
+
+CURVES = "metrics.csv"
+JOB_FILES = (".hydra", CURVES, "hparams.yaml")
 SWEEP_FILES = ("multirun.yaml", "optimization_results.yaml")
 UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError)
 
@@ -40,18 +44,41 @@ def claimed_for_job(folder: Path, config: DictConfig) -> Iterator[None]:
             # Format 1 saved the interpolations, and not their values.
             same = deciding(_loaded(saved / "config.yaml")) in map(deciding, (resolved, written))
             same &= _deciding(_loaded(saved / "overrides.yaml")) == _deciding(overrides)
+        earlier = set(folder.glob(f"{EARLIER}/*"))
         if not same and (saved.exists() or (folder / METRICS).exists()):
-            # Hydra has opened the log, and written nothing. A closed handler opens it again.
-            for handler in logging.getLogger().handlers:
-                if isinstance(handler, logging.FileHandler):
-                    handler.close()
+            _close_log()  # Hydra has opened it, and written nothing
             logs = [folder / f"{name}.log" for name in {"train", "attack", hydra.job.name}]
             written_logs = [path.name for path in logs if path.exists() and path.stat().st_size]
             set_aside(folder, [*JOB_FILES, *written_logs])
         write_text(saved / "hydra.yaml", OmegaConf.to_yaml(HydraConfig.instance().cfg))
         for name, content in (("config", resolved), ("overrides", overrides)):
             write_text(saved / f"{name}.yaml", yaml.safe_dump(content, sort_keys=False))
-        yield
+        try:
+            yield
+        except (UserError, OmegaConfBaseException):
+            if not (same or (folder / METRICS).exists() or (folder / CURVES).exists()):
+                shutil.rmtree(saved)
+                for kept in set(folder.glob(f"{EARLIER}/*")) - earlier:
+                    _put_back(kept, folder)
+            raise
+
+
+def _put_back(kept: Path, folder: Path) -> None:
+    log.warning("This job was refused, so the earlier run's files are back in %s", folder)
+    _close_log()
+    (folder / f"{HydraConfig.get().job.name}.log").unlink(missing_ok=True)
+    for path in list(kept.iterdir()):
+        path.replace(folder / path.name)
+    kept.rmdir()
+    with suppress(OSError):  # it holds other runs
+        kept.parent.rmdir()
+
+
+def _close_log() -> None:
+    """Let the log's file be moved. A closed handler opens it again."""
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler, logging.FileHandler):
+            handler.close()
 
 
 @contextmanager
