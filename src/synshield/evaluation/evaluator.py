@@ -71,9 +71,11 @@ class Evaluator:
 
     def __post_init__(self) -> None:
         self.attack.check(type(self.model))
-        if isinstance(self.model, WordClassifier) and not self.model.vocabulary.words:
+        model = self.model
+        looks_words_up = type(model).forward is WordClassifier.forward
+        if isinstance(model, WordClassifier) and looks_words_up and not model.vocabulary.words:
             raise UserError(
-                f"This {type(self.model).__name__} knows no words, so no swap could change its "
+                f"This {type(model).__name__} knows no words, so no swap could change its "
                 "answer. Train it, and evaluate the new model that training returns: "
                 "model = synshield.train(model, texts, labels)."
             )
