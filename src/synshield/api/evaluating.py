@@ -63,7 +63,7 @@ def evaluate(
     results = Evaluator(victim, search, rules.built(), seed, **limits, progress=shown).run(examples)
     results.run = {
         "origin": {key: value for key, value in victim.origin.items() if key != "synonyms"},
-        "weights": current_weights(victim, results.examples) if victim.origin else None,
+        "weights": current_weights(victim) if victim.origin else None,
         "name": str(model) if isinstance(model, str | Path) else None,
         "settings": {"attack": as_node(search), **limits, **rules.recorded()},
     }

@@ -14,7 +14,8 @@ from synshield.records.record import ModelInfo
 from synshield.records.roles import Role, with_role, without_role
 from synshield.records.verdicts import Verdict
 
-# Each model's tensors as torch counts their changes, and their digest then.
+SAMPLED_WEIGHTS = 127
+# What each model's tensors were last seen as, and their digest then.
 _digested: WeakKeyDictionary[Classifier, tuple[object, object]] = WeakKeyDictionary()
 
 
@@ -48,17 +49,23 @@ def provenance(
     }
 
 
-def current_weights(model: Classifier, verdicts: Sequence[Verdict]) -> str:
-    """Name a model in memory as it is now, which need not be as it was trained.
+def current_weights(model: Classifier) -> str:
+    """Name a model in memory as `provenance` does: as it is now, and not as it was trained.
 
-    Its tensors are read again only once they have changed. An edit through `.data` is not
-    counted as a change, so the predictions are part of the name.
+    Its tensors are read again only once they have changed. Torch does not count an edit through
+    `.data` as a change, so a sample of each tensor is compared too.
     """
-    tensors = [*model.parameters(), *model.buffers()]
-    state = [(each.data_ptr(), each.is_inference() or each._version) for each in tensors]
+    state = [
+        (each.data_ptr(), each.is_inference() or each._version, _sample(each.detach().flatten()))
+        for each in model.parameters()
+    ]
     if model not in _digested or _digested[model][0] != state:
         _digested[model] = state, _contents(model, ())
-    return digest(_digested[model][1], [verdict.prediction for verdict in verdicts])
+    return digest(model.classes, None, _digested[model][1])
+
+
+def _sample(values: torch.Tensor) -> list[float]:
+    return values[:: len(values) // SAMPLED_WEIGHTS + 1].tolist()
 
 
 def _contents(model: Classifier, verdicts: Sequence[Verdict]) -> object:
