@@ -16,7 +16,7 @@ compare() {
   fi
 }
 
-compare mr $MR $sst2 samples=100
+compare mr ${MR/embeddings.path=*/} $sst2 samples=100
 compare mr_roberta $MR $tuned model.name=FacebookAI/roberta-base dataset.max_train=4000 \
   optimizer.lr=2e-5 samples=100
 compare ag $AG $tuned model.name=distilbert/distilbert-base-uncased dataset.max_train=14000 \

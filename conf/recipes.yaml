@@ -7,11 +7,11 @@
     model: {_target_: &encoder synshield.models.bert.FineTunedTransformer}
   optimizer: {batch_size: 32, lr: 5e-5, weight_decay: 0.01, warmup: 0.1, decay: 0.9}
 
-# An encoder has no word vectors to start close together, so it needs more gradients.
+# An encoder has no word vectors to start close together.
 - when:
     model: {_target_: *encoder}
     defense: {_target_: &fgpm synshield.defenses.adversarial.AdversarialTraining}
-  defense: {steps: 3, smoothing: 0, word_dropout: 0.0}
+  defense: {smoothing: 0, word_dropout: 0.0}
 
 # Chosen for ATFL. The other losses share these two, so that only the losses differ.
 - when:

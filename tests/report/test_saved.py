@@ -22,7 +22,6 @@ def test_saved_results_are_sorted_by_their_models_and_labelled(sweep):
     save("2", trained(40, 1))
     save("3", trained(60, 0), name="candidate")
     assert [(row["Model"], row["Defense"], row["pwws"] is not None) for row in sweep.rows()] == [
-        ("cnn", "normal (trained on 38 texts, seed=0)", True),
-        ("cnn", "normal (trained on 38 texts, seed=1)", False),
+        ("cnn", "normal (trained on 38 texts)", True),  # two seeds of one training
         ("candidate", "normal (trained on 57 texts)", False),
     ]

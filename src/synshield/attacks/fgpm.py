@@ -33,8 +33,12 @@ class FGPM(Attack):
         rows = oracle.open_rows()
         oracle.score(rows, choices[rows])
 
-    def perturb(self, oracle: Oracle) -> Tensor:
-        """Return the (B, L) choices where each text's search ends, flipped or not."""
+    def perturb(self, oracle: Oracle, *, priced: bool = False) -> Tensor:
+        """Return the (B, L) choices where each text's search ends, flipped or not.
+
+        `priced` goes by `Oracle.price_swaps` in place of first-order gains.
+        """
+        estimate = oracle.price_swaps if priced else oracle.estimate_swaps
         choices, untried = oracle.space.unchanged(), oracle.allowed.clone()
         budget = oracle.space.budget
         pace = torch.full_like(budget, self.swaps_per_step or 0)
@@ -45,9 +49,7 @@ class FGPM(Attack):
             if not len(rows):
                 break
             now = choices[rows]
-            _, gains = oracle.estimate_swaps(
-                rows, now, untried[rows] & oracle.legal_edits(rows, now)
-            )
+            _, gains = estimate(rows, now, untried[rows] & oracle.legal_edits(rows, now))
             gain, option = first_best(gains)
             order = ranking(gain)[:, : int(pace.max())]
             adds = (now.gather(1, order) == 0).cumsum(1)

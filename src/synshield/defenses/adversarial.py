@@ -28,7 +28,8 @@ def clean_and_adversarial(model: Classifier, space: SwapSpace, choices: Tensor) 
 class AdversarialTraining(SwapTraining):
     """The FGPM step that the losses share.
 
-    With synonyms started close together, one gradient a batch does the work of several.
+    With synonyms started close together, one gradient a batch does the work of several. A
+    transformer's gradients rank swaps poorly, so its own estimate takes their place.
 
     Args:
         k: candidates per word in training; None keeps the threat model's.
@@ -68,7 +69,7 @@ class AdversarialTraining(SwapTraining):
         with model.evaluating():
             oracle = Oracle(model, space, labels)
             oracle.scorer.rough_gradients = dtype == torch.bfloat16
-            choices = self.attack.perturb(oracle)
+            choices = self.attack.perturb(oracle, priced=oracle.scorer.estimates_edits)
         clean, adversarial = clean_and_adversarial(model, space, choices)
         return Step(self.loss(clean, adversarial, labels), clean, adversarial)
 
