@@ -18,4 +18,5 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q src  # or each command that a test starts may compile it anew
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --quiet -rfEs

@@ -112,7 +112,7 @@ def test_labels_follow_the_models_order_of_classes():
 def test_a_transformer_trains_by_name(tmp_path):
     named = {"name": str(tiny_transformer(tmp_path, classes=CLASSES)), "max_tokens": 40}
     model = trained("bert", model_settings=named, defense=ATFL())
-    assert model.origin["settings"]["defense"]["steps"] == 3
+    assert model.origin["settings"]["defense"]["word_dropout"] == 0
     assert model.predict_proba(TEXTS).shape == (40, 2)
 
 

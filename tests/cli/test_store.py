@@ -153,6 +153,19 @@ def test_imports_are_followed_to_any_depth_and_no_further(tmp_path, monkeypatch)
     assert len(digests[-1]) == 6  # nothing of numpy
 
 
+def test_an_installed_package_counts_whole_and_its_libraries_do_not(tmp_path, monkeypatch):
+    folder = tmp_path / "borrowed/site-packages"
+    (folder / "shipped").mkdir(parents=True)
+    (folder / "shipped/__init__.py").write_text("import shipped_library\nclass Own: ...")
+    monkeypatch.syspath_prepend(folder)
+    digests = []
+    for library, part in (("a = 1", "b = 1"), ("a = 2", "b = 1"), ("a = 2", "b = 2")):
+        (folder / "shipped_library.py").write_text(library)
+        (folder / "shipped/part.py").write_text(part)
+        digests.append(source_code.user_digests({"_target_": "shipped.Own"}))
+    assert digests[0] == digests[1] != digests[2]
+
+
 def test_damaged_files_in_the_store_are_made_again(run, checkpoint):
     settings = [f"checkpoint={checkpoint}", "attack=fgpm", "samples=10"]
     first = run("attack", *settings)

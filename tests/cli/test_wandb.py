@@ -74,7 +74,9 @@ def runs_in(folder):
 
 def test_a_sweep_has_a_run_for_each_job_and_a_summary(run):
     settings = [*TINY, "defense=atfl", "+trainer.log_every_n_steps=5", "attack=gsa", "samples=60"]
-    sweep = run("attack", "-m", *WANDB, *settings, "defense.lam=0.5,1,1e39", fails=True).folder
+    sweep = run(
+        "attack", "-m", *WANDB, *settings, "defense.alpha=1", "defense.lam=0.1,0.5,1e39", fails=True
+    ).folder
     (first,), (second,), (failed,), (summary,) = (runs_in(sweep / n) for n in ("0", "1", "2", ""))
     everyone = [first, second, failed, summary]
     assert len({written.run.run_id for written in everyone}) == 4
@@ -84,7 +86,7 @@ def test_a_sweep_has_a_run_for_each_job_and_a_summary(run):
 
     jobs = jobs_in(sweep)
     assert jobs[1]["axes"].items() <= second.config.items()
-    assert second.config["settings"]["defense"]["lam"] == 1
+    assert second.config["settings"]["defense"]["lam"] == 0.5
     assert second.summary["attacked_accuracy"] == jobs[1]["attacked_accuracy"]
     for stage in ("batch", "train", "validation"):
         for figure in ("clean_loss", "clean_accuracy", "adversarial_loss", "adversarial_accuracy"):

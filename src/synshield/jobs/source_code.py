@@ -3,7 +3,6 @@
 import ast
 import importlib.util
 import inspect
-import site
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,9 +14,10 @@ from synshield.files import digest, file_digest
 from synshield.presets import target_class
 
 PACKAGE = Path(__file__).parents[1]
-_INSTALLED = [
-    Path(path).resolve() for path in (*site.getsitepackages(), site.getusersitepackages())
-]
+INSTALL_FOLDERS = {
+    "site-packages",
+    "dist-packages",
+}  # of any environment, as one may borrow another's
 
 
 def _package_digest() -> str:
@@ -48,23 +48,29 @@ def user_targets(*nodes: Any) -> Iterator[str]:
 def user_digests(*nodes: Any) -> list[str]:
     """Digest the files that define the nodes' targets, and the user's modules that those import.
 
-    The user's modules are those in the targets' packages, and any that pip has not installed.
-    Imports are read from the source, so those inside functions count before they have run.
+    The user's modules are any that pip has not installed. Imports are read from the source, so
+    those inside functions count before they have run. An installed package that holds a target
+    counts whole, which for one the size of torch is far quicker than following its imports.
     """
     targets = list(user_targets(*nodes))
     modules = [inspect.getmodule(target_class({"_target_": target})) for target in targets]
     defining = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
     names = [*targets, *(module.__name__ for module in modules if module)]
     packages = {name.partition(".")[0] for name in names}
-    files: set[Path] = set()
+    folders = [Path(p) for name in packages for p in getattr(sys.modules.get(name), "__path__", ())]
+    files = {path for folder in filter(_is_installed, folders) for path in folder.rglob("*.py")}
     while names:
-        for name, spec in _modules_along(names.pop(), packages):
+        for name, spec in _modules_along(names.pop()):
             if spec.has_location and (path := Path(str(spec.origin))) not in files:
                 files.add(path)
                 is_package = spec.submodule_search_locations is not None
                 names += _imports(path, name if is_package else name.rpartition(".")[0])
     imported = [path for path in files.difference(defining) if path.stat().st_size]
     return [*map(_then_and_now, defining), *sorted(map(_then_and_now, imported))]
+
+
+def _is_installed(path: Path) -> bool:
+    return not INSTALL_FOLDERS.isdisjoint(path.resolve().parts)
 
 
 def _then_and_now(path: Path) -> str:
@@ -74,7 +80,7 @@ def _then_and_now(path: Path) -> str:
     return now if now == then else then + now
 
 
-def _modules_along(dotted: str, packages: set[str]) -> Iterator[tuple[str, ModuleSpec]]:
+def _modules_along(dotted: str) -> Iterator[tuple[str, ModuleSpec]]:
     """Find `a`, `a.b` and so on, as far as they are the user's modules. Nothing is imported."""
     name, *parts = dotted.split(".")
     spec = None
@@ -82,10 +88,7 @@ def _modules_along(dotted: str, packages: set[str]) -> Iterator[tuple[str, Modul
         with suppress(ImportError, ValueError):
             spec = importlib.util.find_spec(name)
     places = spec and (spec.submodule_search_locations or [spec.origin or ""])
-    installed = (
-        Path(p).resolve().is_relative_to(root) for p in places or () for root in _INSTALLED
-    )
-    if name not in packages and any(installed):
+    if any(_is_installed(Path(place)) for place in places or ()):
         return
     while spec:
         yield name, spec
