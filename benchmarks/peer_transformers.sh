@@ -1,7 +1,7 @@
 #!/bin/bash
 # `guided` and `auto` beside TextAttack's PWWS: peer_transformers.sh OUTPUT_FOLDER [CASE...]
 # Export AG, IMDB and MR as docs/results.md defines them. PEER_OPTIONS go to peer.py.
-# TextAttack needs about 45 minutes on 2 cores, most of them on IMDB.
+# TextAttack takes minutes on each case, and far longer on IMDB.
 set -eu
 output=$1 && shift
 wanted="$*"
@@ -16,7 +16,7 @@ compare() {
   fi
 }
 
-compare mr ${MR/embeddings.path=*/} $sst2 samples=100
+compare mr $MR $sst2 samples=100
 compare mr_roberta $MR $tuned model.name=FacebookAI/roberta-base dataset.max_train=4000 \
   optimizer.lr=2e-5 samples=100
 compare ag $AG $tuned model.name=distilbert/distilbert-base-uncased dataset.max_train=14000 \

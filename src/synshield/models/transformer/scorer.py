@@ -19,7 +19,7 @@ from synshield.threat.space import Edits, SwapSpace
 
 # Narrower networks spend their time outside the products, and gain nothing from bfloat16.
 NARROWEST_FOR_BFLOAT16 = 256
-# About three times the largest error measured; docs/transformers.md has the figures.
+# Over twice the largest error measured; docs/transformers.md has the figures.
 BFLOAT16_TOLERANCE = 0.5
 FLOAT32_TOLERANCE = 1e-3
 WORDS_PER_ROUND = 1 << 15  # of rewrites spliced at one time
