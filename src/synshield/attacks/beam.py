@@ -5,7 +5,7 @@ from torch import Tensor
 
 from synshield.attacks.attack import Attack
 from synshield.attacks.oracle import Oracle
-from synshield.attacks.randomness import rewrite_hashes
+from synshield.attacks.randomness import is_repeat, rewrite_hashes
 from synshield.attacks.ranking import TIE, ranking
 from synshield.validation import Count, Whole, checked
 
@@ -59,9 +59,7 @@ class BeamSearch(Attack):
                 1, (cell // (length * options))[..., None].expand(-1, -1, length)
             )
             children.scatter_(2, (cell // options % length)[..., None], (cell % options)[..., None])
-            marks = rewrite_hashes(children)
-            repeated = (marks[:, :, None] == marks[:, None]).tril(-1).any(2)
-            repeated |= (marks[:, :, None] == seen[:, None]).any(2)
+            repeated = is_repeat(rewrite_hashes(children), seen)
             scores = scores.gather(1, cell).masked_fill(repeated, -torch.inf)
             kept = ranking(scores)[:, : self.width]
             scores = scores.gather(1, kept)

@@ -11,7 +11,7 @@ from synshield.attacks.fgpm import FGPM
 from synshield.attacks.oracle import Oracle
 from synshield.attacks.population import text_keys
 from synshield.attacks.pwws import PWWS
-from synshield.attacks.randomness import rewrite_hashes
+from synshield.attacks.randomness import is_repeat, rewrite_hashes
 from synshield.attacks.ranking import first_best, ranking
 from synshield.models.classifier import Classifier
 from synshield.validation import Count, Whole, checked
@@ -87,8 +87,7 @@ class Guided(Attack):
             _, worth = state.price(oracle, turn, PRICED_AGAIN if turn % 3 else 1.0)
             proposed = self._proposals(oracle, state, worth, turn)
             hashes = rewrite_hashes(proposed)
-            repeated = (hashes[:, :, None] == hashes[:, None]).tril(-1).any(2)
-            repeated |= (hashes[:, :, None] == tried[:, None]).any(2)
+            repeated = is_repeat(hashes, tried)
             text, member = (~repeated & oracle.is_open(state.rows)[:, None]).nonzero(as_tuple=True)
             losses = torch.full(hashes.shape, -torch.inf, device=hashes.device)
             losses[text, member] = oracle.score(state.rows[text], proposed[text, member])

@@ -33,6 +33,12 @@ def rewrite_hashes(choices: Tensor) -> Tensor:
     return (choices * scrambled(positions)).sum(-1)
 
 
+def is_repeat(hashes: Tensor, seen: Tensor) -> Tensor:
+    """Mark the (N, M) hashes that come earlier in their row, or are in its (N, S) `seen`."""
+    earlier = (hashes[:, :, None] == hashes[:, None]).tril(-1).any(2)
+    return earlier | (hashes[:, :, None] == seen[:, None]).any(2)
+
+
 def _hashed(*parts: int | str) -> int:
     return int.from_bytes(blake2b(ascii(parts).encode(), digest_size=8).digest(), signed=True)
 

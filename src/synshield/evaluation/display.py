@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 
 from synshield.records.verdicts import Verdict
-from synshield.text.tokens import Swap
+from synshield.text.tokens import Swap, encodable
 
 FLIPS_SHOWN = 10
 _CELL = 'dir="auto" style="text-align:start;vertical-align:top;white-space:pre-wrap"'
@@ -37,7 +37,7 @@ def results_html(
         parts.append(f"<p>{FLIPS_SHOWN} of {len(flips):,} flips. to_pandas() has them all.</p>")
     # The classes keep MathJax from typesetting whatever lies between two dollar signs.
     page = f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-    return page.encode(errors="replace").decode()  # half an emoji cannot be sent to a browser
+    return encodable(page)
 
 
 def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

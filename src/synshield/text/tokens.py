@@ -37,6 +37,11 @@ def normal_form(word: str) -> str:
     return unicodedata.normalize("NFC", word.lower()).replace("’", "'")
 
 
+def encodable(text: str) -> str:
+    """Write half an emoji, which JSON can hold and UTF-8 cannot, as a question mark."""
+    return text.encode(errors="replace").decode()
+
+
 def is_single_word(entry: str) -> bool:
     """Say whether a synonym can stand in for one word. Tables write phrases as `top_notch`."""
     return "_" not in entry and _WORD.fullmatch(entry) is not None

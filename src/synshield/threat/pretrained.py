@@ -14,7 +14,7 @@ from torch import Tensor
 from synshield.errors import UserError
 from synshield.files import cached_json, digest
 from synshield.pretrained import Pretrained, brief
-from synshield.text.tokens import Swap
+from synshield.text.tokens import Swap, encodable
 from synshield.threat.filters import TextFilter
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class PretrainedFilter(TextFilter):
         key = digest(type(self).__name__, self.contents(), self.rules, text, swaps)
 
         def ask() -> list[bool]:
-            whole = text.encode(errors="replace").decode()  # tokenisers refuse half an emoji
+            whole = encodable(text)
             # A caller's mixed precision would move scores across the threshold.
             with torch.no_grad(), torch.autocast(device.type, enabled=False):
                 return self.judge(whole, swaps, device).tolist()

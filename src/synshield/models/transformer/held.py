@@ -13,6 +13,7 @@ from synshield.models.transformer.adapters import merged
 from synshield.models.transformer.pieces import PieceReader, piece_reader
 from synshield.models.transformer.screening import class_logits
 from synshield.pretrained import USE_A_FUNCTION, brief, checked_tokenizer
+from synshield.text.tokens import encodable
 
 # How far half precision may move a gap between logits: six times the most in docs/own-model.md.
 HALF_TOLERANCE = 1.0
@@ -113,7 +114,7 @@ class HeldModel:
                 logits = torch.empty(len(texts), max(2, self.config.num_labels))
                 for row, text in enumerate(texts):
                     inputs = self.tokenizer(
-                        text.encode(errors="replace").decode(),  # tokenisers refuse half an emoji
+                        encodable(text),
                         truncation=True,
                         max_length=limit,
                         return_tensors="pt",

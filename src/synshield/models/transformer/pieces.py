@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from synshield.text.batch import length_buckets
-from synshield.text.tokens import Swap, apply_swaps, match_case, normal_form, word_spans
+from synshield.text.tokens import Swap, apply_swaps, encodable, match_case, normal_form, word_spans
 
 TEXTS_PER_ROUND = 1_000
 Encoding = Any  # of the tokenizers library: ids, type_ids and offsets
@@ -61,12 +61,12 @@ class PieceReader:
     def encodings(self, texts: Sequence[str]) -> list[Encoding]:
         if not len(texts):
             return []
-        coded = [_encodable(self.coded(text)) for text in texts]
+        coded = [encodable(self.coded(text)) for text in texts]
         return self.tokenizer(coded, truncation=True, max_length=self.max_tokens).encodings
 
     def whole_encodings(self, coded: Sequence[str]) -> list[Encoding]:
         """Tokenise texts that have been through the encoder, and do not cut them."""
-        return self.tokenizer(list(map(_encodable, coded)), verbose=False).encodings
+        return self.tokenizer(list(map(encodable, coded)), verbose=False).encodings
 
     @cached_property
     def special_pieces(self) -> tuple[int, int]:
@@ -125,11 +125,6 @@ def piece_table(encodings: Sequence[Encoding]) -> np.ndarray:
     """Return the (pieces, 2) ids and types of all the encodings, end to end."""
     columns = ([e.ids for e in encodings], [e.type_ids for e in encodings])
     return np.stack([np.fromiter(chain.from_iterable(each), np.int64) for each in columns], 1)
-
-
-def _encodable(text: str) -> str:
-    """Tokenisers refuse half an emoji, which JSON can hold. It becomes a question mark."""
-    return text.encode(errors="replace").decode()
 
 
 def piece_reader(network: Any, tokenizer: Any, max_tokens: int | None) -> PieceReader:
